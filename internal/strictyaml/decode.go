@@ -127,13 +127,11 @@ func decodeStruct(node *yaml.Node, out reflect.Value) *Error {
 }
 
 func unknownKey(key, value *yaml.Node, known []string) *Error {
-	var hint string
-	switch nearest := Nearest(key.Value, known); {
+	hint := Suggest(key.Value, known)
+	switch {
 	case isNull(value) && (strings.Contains(key.Value, "=") || key.ShortTag() == "!!int"):
 		hint = "; inside {...} a value with a comma needs quotes, and decimals take a point"
-	case nearest != "":
-		hint = `; did you mean "` + nearest + `"?`
-	case len(known) > 0:
+	case hint == "" && len(known) > 0:
 		hint = "; the keys here are " + strings.Join(known, ", ")
 	}
 	return errorAt(key, "unknown key %.60q%s", key.Value, hint)

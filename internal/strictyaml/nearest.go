@@ -46,3 +46,12 @@ func distance(a, b string) int {
 	}
 	return row[len(b)]
 }
+
+// Suggest returns `; did you mean "x"?` to end a message with, or "" if no
+// choice is close to word.
+func Suggest(word string, choices []string) string {
+	if nearest := Nearest(word, choices); nearest != "" {
+		return `; did you mean "` + nearest + `"?`
+	}
+	return ""
+}

@@ -1,0 +1,28 @@
+PREFIX ?= /usr/local
+GO ?= go
+
+.PHONY: build test race lint bench install clean
+
+build:
+	CGO_ENABLED=0 $(GO) build -trimpath -o bin/mds ./cmd/mds
+
+test:
+	$(GO) test -timeout 5m ./...
+
+race:
+	$(GO) test -race -timeout 8m ./...
+
+lint:
+	golangci-lint run
+
+# One package at a time, so that benchmarks do not compete for cores.
+bench:
+	$(GO) test -p 1 -run '^$$' -bench . -benchmem ./...
+	$(if $(wildcard internal/bench),$(GO) run ./internal/bench)
+
+install: build
+	install -d "$(DESTDIR)$(PREFIX)/bin"
+	install -m 755 bin/mds "$(DESTDIR)$(PREFIX)/bin/mds"
+
+clean:
+	rm -rf bin

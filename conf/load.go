@@ -1,0 +1,96 @@
+package conf
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"example.org/mds/internal/strictyaml"
+)
+
+const maxFileSize = 4 << 20
+
+// Load reads and checks a YAML or JSON file. With an empty path it returns
+// the defaults: loopback only, with data in ./mds-data.
+func Load(path string) (*Config, error) {
+	if path == "" {
+		return Parse(nil, "")
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(data) > maxFileSize {
+		return nil, fmt.Errorf("%s: a configuration may be %d MiB at most", path, maxFileSize>>20)
+	}
+	return Parse(data, path)
+}
+
+// Parse is Load for text in memory. Errors name path, and relative paths
+// start from its folder.
+func Parse(data []byte, path string) (*Config, error) {
+	dir, err := filepath.Abs(filepath.Dir(path))
+	if err != nil {
+		return nil, err
+	}
+	c := &Config{
+		File:        path,
+		Dir:         dir,
+		Data:        Text{Value: "mds-data"},
+		Suffixes:    Suffixes{{Value: "o=Globus,c=US"}},
+		LDAP:        LDAP{Listen: []Listener{{Scheme: "ldap", Address: "127.0.0.1:2135"}}},
+		HTTP:        HTTP{Listen: Text{Value: "127.0.0.1:8135"}},
+		PublishSelf: true,
+		Log:         Log{Format: "text"},
+	}
+	if err := strictyaml.Decode(data, path, c); err != nil {
+		return nil, err
+	}
+	if err := c.validate(); err != nil {
+		return nil, err
+	}
+	c.resolvePaths()
+	if c.Admin.DN.Value == "" {
+		c.Admin.DN.Value = "cn=admin," + c.Suffixes[0].Value
+	}
+	if c.Admin.PasswordFile.Value == "" {
+		c.Admin.PasswordFile.Value, c.Admin.Generated = filepath.Join(c.Data.Value, "admin.password"), true
+	}
+	return c, nil
+}
+
+// ErrorAt returns an error that names the file, a line of it and the key there.
+func (c *Config) ErrorAt(line int, key, format string, args ...any) error {
+	return &strictyaml.Error{Name: c.File, Line: line, Path: key, Message: fmt.Sprintf(format, args...)}
+}
+
+func (c *Config) resolvePaths() {
+	paths := []*string{&c.Data.Value, &c.Admin.PasswordFile.Value}
+	if c.TLS != nil {
+		paths = append(paths, &c.TLS.Cert.Value, &c.TLS.Key.Value, &c.TLS.ClientCA.Value)
+	}
+	for _, files := range [][]Text{c.Schemas, c.Seed} {
+		for i := range files {
+			paths = append(paths, &files[i].Value)
+		}
+	}
+	for i := range c.LDAP.Listen {
+		if listener := &c.LDAP.Listen[i]; listener.Scheme == "ldapi" {
+			if listener.Address == "" {
+				listener.Address = filepath.Join(c.Data.Value, "ldapi")
+			}
+			paths = append(paths, &listener.Address)
+		}
+	}
+	for _, path := range paths {
+		if *path != "" && !filepath.IsAbs(*path) {
+			*path = filepath.Join(c.Dir, *path)
+		}
+	}
+}
