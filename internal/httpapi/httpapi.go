@@ -1,0 +1,130 @@
+// Package httpapi holds what every HTTP route of mds shares: problems, JSON replies, bounded bodies,
+// server-sent events and the caller's identity.
+package httpapi
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"strconv"
+)
+
+// Problem is an RFC 9457 problem. As an error it carries its HTTP status to WriteError.
+type Problem struct {
+	Title  string `json:"title"`
+	Status int    `json:"status"`
+	Detail string `json:"detail"`
+}
+
+// Errorf returns a Problem with the given status and detail.
+func Errorf(status int, format string, args ...any) *Problem {
+	return &Problem{Title: http.StatusText(status), Status: status, Detail: fmt.Sprintf(format, args...)}
+}
+
+// Error implements error.
+func (p *Problem) Error() string { return p.Detail }
+
+// AsProblem returns the Problem in err. Any other error is logged and becomes a 500 that keeps its text from the caller.
+func AsProblem(err error) *Problem {
+	if problem, ok := errors.AsType[*Problem](err); ok {
+		return problem
+	}
+	slog.Error("an HTTP request failed", "error", err)
+	return Errorf(http.StatusInternalServerError, "the server failed; its log has the cause")
+}
+
+// WriteError replies with err as a problem.
+func WriteError(w http.ResponseWriter, err error) {
+	problem := AsProblem(err)
+	WriteProblem(w, problem.Status, problem)
+}
+
+// WriteProblem replies with a Problem, or with a struct that embeds one to add members.
+func WriteProblem(w http.ResponseWriter, status int, problem any) {
+	switch status {
+	case http.StatusUnauthorized:
+		w.Header().Set("WWW-Authenticate", `Basic realm="mds", charset="UTF-8"`)
+	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
+		if w.Header().Get("Retry-After") == "" {
+			w.Header().Set("Retry-After", "1")
+		}
+	}
+	write(w, status, "application/problem+json", problem)
+}
+
+// WriteJSON replies with value.
+func WriteJSON(w http.ResponseWriter, status int, value any) {
+	write(w, status, "application/json", value)
+}
+
+func write(w http.ResponseWriter, status int, contentType string, value any) {
+	body, err := json.Marshal(value)
+	if err != nil {
+		WriteError(w, err)
+		return
+	}
+	body = append(body, '\n')
+	w.Header().Set("Content-Type", contentType)
+	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.WriteHeader(status)
+	_, _ = w.Write(body) // a failure means that the caller has left
+}
+
+// HandlerFunc is a handler that returns its failure. It must not have written anything by then.
+type HandlerFunc func(http.ResponseWriter, *http.Request) error
+
+// ServeHTTP implements http.Handler.
+func (f HandlerFunc) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	err := f(w, r)
+	if ended := r.Context().Err(); ended != nil && errors.Is(err, ended) {
+		err = Errorf(http.StatusServiceUnavailable, "the request was cancelled, or the server is stopping")
+	}
+	if err != nil {
+		WriteError(w, err)
+	}
+}
+
+// ReadBody reads a request's body. Its error is a Problem: 413 past limit bytes, at once if the length is declared.
+func ReadBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, error) {
+	if r.ContentLength > limit {
+		return nil, tooLarge(limit)
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		return nil, tooLarge(limit)
+	}
+	if err != nil {
+		return nil, Errorf(http.StatusBadRequest, "the request's body did not arrive whole")
+	}
+	return body, nil
+}
+
+func tooLarge(limit int64) error {
+	return Errorf(http.StatusRequestEntityTooLarge, "the request's body is larger than the limit of %d bytes", limit)
+}
+
+// Routes serves mux, but answers a request that matches none of its patterns with a problem (404 or 405).
+func Routes(mux *http.ServeMux) http.Handler {
+	return HandlerFunc(func(w http.ResponseWriter, r *http.Request) error {
+		fallback, pattern := mux.Handler(r)
+		if pattern != "" {
+			mux.ServeHTTP(w, r)
+			return nil
+		}
+		fallback.ServeHTTP(headersOnly{w}, r)
+		if allowed := w.Header().Get("Allow"); allowed != "" {
+			return Errorf(http.StatusMethodNotAllowed, "%.200s takes %s, not %.20s", r.URL.EscapedPath(), allowed, r.Method)
+		}
+		return Errorf(http.StatusNotFound, "there is no route %.200s; GET /v1/openapi.json lists them", r.URL.EscapedPath())
+	})
+}
+
+// headersOnly keeps the headers that a handler sets, and drops its reply.
+type headersOnly struct{ http.ResponseWriter }
+
+func (headersOnly) WriteHeader(int)             {}
+func (headersOnly) Write(p []byte) (int, error) { return len(p), nil }

@@ -1,0 +1,185 @@
+// Package placement defines the queries that the mds broker answers and the results that it gives.
+//
+// The types are the JSON and YAML forms of the HTTP API, key for key.
+package placement
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"time"
+)
+
+// Query asks for groups of hosts at the lowest total penalty. A host is in one group at most.
+type Query struct {
+	// Base limits the hosts to one subtree of the directory.
+	Base    string        `json:"base,omitempty" yaml:"base,omitempty"`
+	Groups  []Group       `json:"groups" yaml:"groups"`
+	Between []BetweenRule `json:"between,omitempty" yaml:"between,omitempty"`
+	// Top is how many of the best distinct placements to return. 0 means 1.
+	Top int `json:"top,omitempty" yaml:"top,omitempty"`
+	// TimeLimit bounds the search and its explanation. 0 means DefaultTimeLimit.
+	TimeLimit Duration  `json:"time_limit,omitempty" yaml:"time_limit,omitempty"`
+	Shortcuts Shortcuts `json:"shortcuts,omitzero" yaml:"shortcuts,omitempty"`
+	// Explain is how hard to look for the cause of a refusal. Empty means ExplainQuick.
+	Explain Explain `json:"explain,omitempty" yaml:"explain,omitempty"`
+	// MovePenalty is paid for each host that joins a group which lists its Current hosts.
+	MovePenalty float64 `json:"move_penalty,omitempty" yaml:"move_penalty,omitempty"`
+	// Interval is how often a watched query is asked again. 0 means DefaultInterval.
+	Interval Duration `json:"interval,omitempty" yaml:"interval,omitempty"`
+}
+
+// Defaults for what a query leaves out.
+const (
+	DefaultTimeLimit = Duration(time.Second)
+	DefaultInterval  = Duration(time.Second)
+)
+
+// Group asks for Size hosts that all obey its rules.
+type Group struct {
+	Name string `json:"name" yaml:"name"`
+	Size int    `json:"size" yaml:"size"`
+	// Filter is an LDAP filter that every host must match.
+	Filter string     `json:"filter,omitempty" yaml:"filter,omitempty"`
+	Node   []NodeRule `json:"node,omitempty" yaml:"node,omitempty"`
+	Near   []NearRule `json:"near,omitempty" yaml:"near,omitempty"`
+	Pairs  []PairRule `json:"pairs,omitempty" yaml:"pairs,omitempty"`
+	// MaxPer gives, by attribute, how many hosts of the group may share a value.
+	MaxPer map[string]int `json:"max_per,omitempty" yaml:"max_per,omitempty"`
+	// Current names the hosts that the group has now.
+	Current []string `json:"current,omitempty" yaml:"current,omitempty"`
+}
+
+// Range is an inclusive interval. A nil end is open.
+type Range struct {
+	Min *float64 `json:"min,omitempty" yaml:"min,omitempty"`
+	Max *float64 `json:"max,omitempty" yaml:"max,omitempty"`
+}
+
+// Ends gives both ends, with an infinity for an open one.
+func (r Range) Ends() (low, high float64) {
+	low, high = math.Inf(-1), math.Inf(1)
+	if r.Min != nil {
+		low = *r.Min
+	}
+	if r.Max != nil {
+		high = *r.Max
+	}
+	return low, high
+}
+
+// NodeRule judges one attribute of each host, as a number (Required, Preferred, Penalty) or as one of a set of
+// values (OneOf, Penalties). It rules out a host that lacks the attribute.
+type NodeRule struct {
+	Attribute string `json:"attribute" yaml:"attribute"`
+	// Statistic judges the attribute over the broker's window, in place of its present value.
+	Statistic Statistic `json:"statistic,omitempty" yaml:"statistic,omitempty"`
+	// Required forbids every value outside it.
+	Required Range `json:"required,omitzero" yaml:"required,omitempty"`
+	// Preferred charges Penalty for each unit that a value lies outside it.
+	Preferred Range   `json:"preferred,omitzero" yaml:"preferred,omitempty"`
+	Penalty   float64 `json:"penalty,omitempty" yaml:"penalty,omitempty"`
+	// OneOf forbids every other value.
+	OneOf []string `json:"one_of,omitempty" yaml:"one_of,omitempty"`
+	// Penalties gives the cost of some values. The others cost nothing.
+	Penalties map[string]float64 `json:"penalties,omitempty" yaml:"penalties,omitempty"`
+}
+
+// NearRule judges the latency from each host to a reference host, with the bounds of a NodeRule.
+type NearRule struct {
+	// Host is a host name, or a location that the broker's configuration names.
+	Host      string  `json:"host" yaml:"host"`
+	Required  Range   `json:"required,omitzero" yaml:"required,omitempty"`
+	Preferred Range   `json:"preferred,omitzero" yaml:"preferred,omitempty"`
+	Penalty   float64 `json:"penalty,omitempty" yaml:"penalty,omitempty"`
+}
+
+// PairRule judges every unordered pair of a group's hosts, with the bounds of a NodeRule.
+type PairRule struct {
+	Metric    Metric  `json:"metric" yaml:"metric"`
+	Required  Range   `json:"required,omitzero" yaml:"required,omitempty"`
+	Preferred Range   `json:"preferred,omitzero" yaml:"preferred,omitempty"`
+	Penalty   float64 `json:"penalty,omitempty" yaml:"penalty,omitempty"`
+}
+
+// BetweenRule judges the pairs that have a host in each of two groups, with the bounds of a NodeRule.
+type BetweenRule struct {
+	Groups    []string `json:"groups" yaml:"groups"`
+	Pairs     Pairing  `json:"pairs" yaml:"pairs"`
+	Metric    Metric   `json:"metric" yaml:"metric"`
+	Required  Range    `json:"required,omitzero" yaml:"required,omitempty"`
+	Preferred Range    `json:"preferred,omitzero" yaml:"preferred,omitempty"`
+	Penalty   float64  `json:"penalty,omitempty" yaml:"penalty,omitempty"`
+}
+
+// Shortcuts trade quality for time. An answer found with one is never called Optimal.
+type Shortcuts struct {
+	// FirstAnswer stops at the first valid placement.
+	FirstAnswer bool `json:"first_answer,omitempty" yaml:"first_answer,omitempty"`
+	// TopHalf searches only the cheaper half of each group's candidates.
+	TopHalf bool `json:"top_half,omitempty" yaml:"top_half,omitempty"`
+	// TopN searches only that many of each group's cheapest candidates.
+	TopN int `json:"top_n,omitempty" yaml:"top_n,omitempty"`
+}
+
+// Metric is a quantity that a pair of hosts has.
+type Metric string
+
+// The metrics.
+const (
+	Latency   Metric = "latency"   // round trip, in ms
+	Bandwidth Metric = "bandwidth" // in Mb/s
+)
+
+// Pairing says which pairs a BetweenRule judges.
+type Pairing string
+
+// The pairings.
+const (
+	OnePair  Pairing = "one" // the cheapest allowed pair
+	AllPairs Pairing = "all"
+)
+
+// Statistic summarises an attribute's samples.
+type Statistic string
+
+// The statistics.
+const (
+	Mean      Statistic = "mean"
+	Deviation Statistic = "deviation" // the standard deviation of the samples as a population
+	Minimum   Statistic = "minimum"
+	Maximum   Statistic = "maximum"
+)
+
+// Explain is the effort spent on explaining a refusal.
+type Explain string
+
+// The efforts.
+const (
+	ExplainCounts Explain = "counts" // only the hosts left after each rule
+	ExplainQuick  Explain = "quick"  // also a conflict and relaxations, in a small multiple of the proof's time
+	ExplainFull   Explain = "full"   // the same, in all that is left of the time limit
+)
+
+// Duration is a time.Duration that is written like "1.5s", and read from that or from a number of seconds.
+type Duration time.Duration
+
+// String gives the duration as time.Duration does.
+func (d Duration) String() string { return time.Duration(d).String() }
+
+// MarshalText implements encoding.TextMarshaler.
+func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (d *Duration) UnmarshalText(text []byte) error {
+	written := string(text)
+	if seconds, err := strconv.ParseFloat(written, 64); err == nil {
+		written = strconv.FormatFloat(seconds, 'f', -1, 64) + "s"
+	}
+	parsed, err := time.ParseDuration(written)
+	if err != nil {
+		return fmt.Errorf("%.40q is not a duration such as 500ms or 2s", text)
+	}
+	*d = Duration(parsed)
+	return nil
+}

@@ -1,0 +1,169 @@
+package placement
+
+// Status says how much a Result proves.
+type Status string
+
+// The outcomes of a query.
+const (
+	Optimal    Status = "optimal"    // proved: the placements are the best
+	Feasible   Status = "feasible"   // the placements are valid, but better ones may exist
+	Infeasible Status = "infeasible" // proved: there is no placement
+	Unknown    Status = "unknown"    // the search ended with neither a placement nor a proof
+)
+
+// Result is the answer to a Query.
+type Result struct {
+	Status Status `json:"status"`
+	// LowerBound is a penalty that no placement goes below.
+	LowerBound float64 `json:"lower_bound"`
+	// Placements are in order of penalty, lowest first.
+	Placements []Placement `json:"placements"`
+	// Explanation is present when there is no placement.
+	Explanation *Explanation `json:"explanation,omitempty"`
+}
+
+// Placement gives hosts to every group. Its Penalty is the sum of those of Groups and Between.
+type Placement struct {
+	Penalty float64       `json:"penalty"`
+	Groups  []PlacedGroup `json:"groups"`
+	Between []Charge      `json:"between,omitempty"`
+	// Moves counts the hosts that are new to a group which listed its current ones.
+	Moves int `json:"moves,omitempty"`
+}
+
+// PlacedGroup is one group's hosts, in order of name. Its Penalty is the sum of those of Rules.
+type PlacedGroup struct {
+	Name    string   `json:"name"`
+	Penalty float64  `json:"penalty"`
+	Hosts   []Host   `json:"hosts"`
+	Rules   []Charge `json:"rules,omitempty"`
+}
+
+// Host is a placed host, with the values that it was judged by.
+type Host struct {
+	Name string `json:"name"`
+	DN   string `json:"dn"`
+	// Penalty is what the host costs by itself, without its pairs.
+	Penalty float64 `json:"penalty"`
+	// Values are keyed by attribute as the query spelt it, or like "mean(cpuLoad1)" for a statistic.
+	Values map[string]string `json:"values"`
+	// Ages gives, for the keys of Values where it is known, the seconds since the value was obtained.
+	Ages map[string]float64 `json:"ages,omitempty"`
+	// Samples gives, for each statistic in Values, how many samples it covers.
+	Samples map[string]int `json:"samples,omitempty"`
+}
+
+// Rule points at one part of a query.
+type Rule struct {
+	// Field is its place in the query, like "groups[0].node[1]".
+	Field string `json:"field"`
+	// Text describes it for people, and may change between versions.
+	Text string `json:"text"`
+}
+
+// Charge is what one rule costs in a placement.
+type Charge struct {
+	Rule
+	Penalty float64 `json:"penalty"`
+	// Links is present for a rule on latency or bandwidth that judged at least one pair.
+	Links *Links `json:"links,omitempty"`
+}
+
+// Links summarises the pairs that a rule judged.
+type Links struct {
+	Min float64 `json:"min"`
+	Max float64 `json:"max"`
+	// Measured counts the pairs that have a measurement of their own, and Estimated the others.
+	Measured  int `json:"measured"`
+	Estimated int `json:"estimated"`
+	// Worst holds up to MaxLinksShown pairs: the dearest first, and among equals the slowest.
+	Worst []Link `json:"worst"`
+}
+
+// MaxLinksShown is the most pairs that Links lists.
+const MaxLinksShown = 10
+
+// Link is the latency or bandwidth of one pair of hosts.
+type Link struct {
+	From    string  `json:"from"`
+	To      string  `json:"to"`
+	Value   float64 `json:"value"`
+	Source  Source  `json:"source"`
+	Penalty float64 `json:"penalty"`
+	// Age is the seconds since the value was obtained, where that is known.
+	Age *float64 `json:"age,omitempty"`
+}
+
+// Source says where the value of a Link comes from.
+type Source string
+
+// The sources, in the order in which the broker tries them.
+const (
+	Measured        Source = "measured"
+	Representatives Source = "representatives" // estimated: the measurement between the hosts' representatives
+	Coordinates     Source = "coordinates"     // estimated: the distance between their network coordinates
+)
+
+// Explanation says why there is no placement.
+type Explanation struct {
+	// Summary is the rest in a sentence or two, and may change between versions.
+	Summary string   `json:"summary"`
+	Groups  []Funnel `json:"groups"`
+	// Conflict is a set of sizes and rules that is proved to have no placement. Only an Infeasible result has one.
+	Conflict []Rule `json:"conflict,omitempty"`
+	// Minimal is true if the conflict is proved to vanish when any one member is left out.
+	Minimal bool `json:"minimal"`
+	// Relaxations are alternatives. A placement has been found for the whole query under each of them.
+	Relaxations []Relaxation `json:"relaxations,omitempty"`
+}
+
+// Funnel counts the hosts that a group's rules leave, one rule after another.
+type Funnel struct {
+	Name string `json:"name"`
+	Size int    `json:"size"`
+	// Hosts is the count before the first rule.
+	Hosts int    `json:"hosts"`
+	Steps []Step `json:"steps,omitempty"`
+}
+
+// Step is the effect of one rule on the hosts that the earlier ones left.
+type Step struct {
+	Rule
+	// Left counts the hosts that remain. For max_per it is how many of them the group could take together.
+	Left int `json:"left"`
+	// Lacking counts the hosts that were ruled out because they have no value.
+	Lacking int `json:"lacking,omitempty"`
+}
+
+// Relaxation is a set of changes that together give the query a placement.
+type Relaxation struct {
+	Changes []Change `json:"changes"`
+}
+
+// Change is one edit to a query.
+type Change struct {
+	// Field is the number to change, like "groups[0].pairs[0].required.max", or the rule to remove.
+	Field string `json:"field"`
+	// Text describes the change, like "max latency 20 -> 27".
+	Text string `json:"text"`
+	// From and To are nil when the rule is to be removed.
+	From *float64 `json:"from,omitempty"`
+	To   *float64 `json:"to,omitempty"`
+}
+
+// Update is one event of a watched query: a Result that differs from the one before.
+type Update struct {
+	Result
+	// Change is the best penalty less that of the last update that had one, and ChangeSinceFirst less that of the first.
+	Change           float64 `json:"change"`
+	ChangeSinceFirst float64 `json:"change_since_first"`
+	// Moved lists the groups whose hosts differ from those of the last update that had any.
+	Moved []Move `json:"moved,omitempty"`
+}
+
+// Move names the hosts that left a group and those that joined it.
+type Move struct {
+	Group  string   `json:"group"`
+	Left   []string `json:"left"`
+	Joined []string `json:"joined"`
+}

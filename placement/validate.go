@@ -1,0 +1,203 @@
+package placement
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"time"
+)
+
+// The limits of a query. The manual lists them.
+const (
+	// MaxQueryBytes is the size of the largest query that Parse reads.
+	MaxQueryBytes = 1 << 20
+
+	maxGroups      = 64
+	maxHosts       = 10_000 // in all groups together
+	maxPairedHosts = 1_024  // in all groups that a pair or between rule judges
+	maxReplyHosts  = 50_000 // in all placements together
+	maxGroupRules  = 64
+	maxBetween     = 2_016 // one for each pair of maxGroups
+	maxValues      = 10_000
+	maxTop         = 100
+	maxNameBytes   = 255
+	maxTextBytes   = 64 << 10
+	maxMagnitude   = 1e18
+	maxTimeLimit   = Duration(time.Minute)
+	minTimeLimit   = Duration(time.Millisecond)
+	minInterval    = Duration(100 * time.Millisecond)
+	maxInterval    = Duration(24 * time.Hour)
+)
+
+// FieldError is a fault in one field of a query.
+type FieldError struct {
+	// Field is its place in the query, like "groups[0].size".
+	Field  string
+	Reason string
+}
+
+// Error implements error.
+func (e *FieldError) Error() string { return e.Field + ": " + e.Reason }
+
+// Validate returns a *FieldError for the first field that is wrong or past a limit. What only a directory can judge,
+// such as the name of an attribute, is left to the broker.
+func (q *Query) Validate() error {
+	var c checker
+	c.length("base", q.Base, maxTextBytes)
+	c.that(len(q.Groups) > 0, "groups", "needs at least one group")
+	c.count("groups", len(q.Groups), maxGroups, "groups")
+	c.count("between", len(q.Between), maxBetween, "rules")
+	if c.fault != nil {
+		return c.fault
+	}
+	paired := make(map[string]bool, len(q.Groups))
+	for i := range q.Groups {
+		group, field := &q.Groups[i], fmt.Sprintf("groups[%d]", i)
+		c.group(field, group)
+		_, repeated := paired[group.Name]
+		c.that(!repeated, field+".name", "%q names an earlier group too", group.Name)
+		paired[group.Name] = len(group.Pairs) > 0
+	}
+	for i := range q.Between {
+		c.between(fmt.Sprintf("between[%d]", i), &q.Between[i], paired)
+	}
+	var hosts, pairedHosts int
+	for i, group := range q.Groups {
+		field := fmt.Sprintf("groups[%d].size", i)
+		hosts += group.Size
+		if paired[group.Name] {
+			pairedHosts += group.Size
+		}
+		c.count(field, hosts, maxHosts, "hosts in all groups")
+		c.count(field, pairedHosts, maxPairedHosts, "hosts in groups with pair or between rules")
+		c.that(q.Shortcuts.TopN <= 0 || q.Shortcuts.TopN >= group.Size, "shortcuts.top_n",
+			"%d candidates cannot fill the %d places of group %q", q.Shortcuts.TopN, group.Size, group.Name)
+	}
+	c.that(q.Top >= 0 && q.Top <= maxTop, "top", "must be from 1 to %d, not %d", maxTop, q.Top)
+	c.count("top", q.Top*hosts, maxReplyHosts, "hosts in all placements")
+	c.that(q.Shortcuts.TopN >= 0, "shortcuts.top_n", "must not be negative")
+	c.duration("time_limit", q.TimeLimit, minTimeLimit, maxTimeLimit)
+	c.duration("interval", q.Interval, minInterval, maxInterval)
+	c.penalty("move_penalty", q.MovePenalty)
+	choice(&c, "explain", cmp.Or(q.Explain, ExplainQuick), ExplainCounts, ExplainQuick, ExplainFull)
+	return c.fault
+}
+
+// checker keeps the first fault.
+type checker struct{ fault error }
+
+func (c *checker) that(holds bool, field, format string, args ...any) {
+	if !holds && c.fault == nil {
+		c.fault = &FieldError{Field: field, Reason: fmt.Sprintf(format, args...)}
+	}
+}
+
+func (c *checker) count(field string, count, most int, what string) {
+	c.that(count <= most, field, "%d %s, and the limit is %d", count, what, most)
+}
+
+func (c *checker) length(field, text string, most int) { c.count(field, len(text), most, "bytes") }
+
+func (c *checker) name(field, name string) {
+	c.that(strings.TrimSpace(name) != "", field, "is required")
+	c.length(field, name, maxNameBytes)
+}
+
+func (c *checker) duration(field string, d, least, most Duration) {
+	c.that(d == 0 || d >= least && d <= most, field, "must be from %s to %s, not %s", least, most, d)
+}
+
+func (c *checker) number(field string, n float64) {
+	c.that(math.Abs(n) <= maxMagnitude, field, "must be a number from %g to %g, not %g", -maxMagnitude, maxMagnitude, n)
+}
+
+func (c *checker) penalty(field string, penalty float64) {
+	c.number(field, penalty)
+	c.that(penalty >= 0, field, "must not be negative")
+}
+
+func (c *checker) span(field string, r Range) {
+	if r.Min != nil {
+		c.number(field+".min", *r.Min)
+	}
+	if r.Max != nil {
+		c.number(field+".max", *r.Max)
+	}
+	low, high := r.Ends()
+	c.that(low <= high, field, "min %g is above max %g", low, high)
+}
+
+func (c *checker) bounds(field string, required, preferred Range, penalty float64) {
+	c.span(field+".required", required)
+	c.span(field+".preferred", preferred)
+	c.penalty(field+".penalty", penalty)
+}
+
+func choice[T ~string](c *checker, field string, value T, choices ...T) {
+	c.that(value != "", field, "is required, as one of %v", choices)
+	c.that(slices.Contains(choices, value), field, "must be one of %v, not %.40q", choices, value)
+}
+
+func (c *checker) group(field string, g *Group) {
+	c.name(field+".name", g.Name)
+	c.that(g.Size >= 1 && g.Size <= maxHosts, field+".size", "must be from 1 to %d, not %d", maxHosts, g.Size)
+	c.length(field+".filter", g.Filter, maxTextBytes)
+	c.count(field, len(g.Node)+len(g.Near)+len(g.Pairs)+len(g.MaxPer), maxGroupRules, "node, near, pairs and max_per rules")
+	c.count(field+".current", len(g.Current), maxHosts, "hosts")
+	if c.fault != nil {
+		return
+	}
+	for i := range g.Node {
+		c.node(fmt.Sprintf("%s.node[%d]", field, i), &g.Node[i])
+	}
+	for i, rule := range g.Near {
+		at := fmt.Sprintf("%s.near[%d]", field, i)
+		c.name(at+".host", rule.Host)
+		c.bounds(at, rule.Required, rule.Preferred, rule.Penalty)
+	}
+	for i, rule := range g.Pairs {
+		at := fmt.Sprintf("%s.pairs[%d]", field, i)
+		choice(c, at+".metric", rule.Metric, Latency, Bandwidth)
+		c.bounds(at, rule.Required, rule.Preferred, rule.Penalty)
+	}
+	for _, attribute := range slices.Sorted(maps.Keys(g.MaxPer)) {
+		c.name(field+".max_per", attribute)
+		c.that(g.MaxPer[attribute] >= 1, field+".max_per."+attribute, "must be at least 1, not %d", g.MaxPer[attribute])
+	}
+	for i, host := range g.Current {
+		c.name(fmt.Sprintf("%s.current[%d]", field, i), host)
+	}
+}
+
+func (c *checker) node(field string, r *NodeRule) {
+	c.name(field+".attribute", r.Attribute)
+	c.bounds(field, r.Required, r.Preferred, r.Penalty)
+	if r.Statistic != "" {
+		choice(c, field+".statistic", r.Statistic, Mean, Deviation, Minimum, Maximum)
+	}
+	c.that(r.OneOf == nil || len(r.OneOf) > 0, field+".one_of", "needs at least one value")
+	c.count(field+".one_of", len(r.OneOf), maxValues, "values")
+	c.count(field+".penalties", len(r.Penalties), maxValues, "values")
+	for _, value := range slices.Sorted(maps.Keys(r.Penalties)) {
+		c.penalty(fmt.Sprintf("%s.penalties.%.40s", field, value), r.Penalties[value])
+	}
+	numeric := r.Required != Range{} || r.Preferred != Range{} || r.Penalty != 0 || r.Statistic != ""
+	c.that(!numeric || len(r.OneOf)+len(r.Penalties) == 0, field,
+		"one_of and penalties cannot share a rule with required, preferred, penalty or statistic")
+}
+
+// between checks r, and marks its groups in paired, which has a key for every group.
+func (c *checker) between(field string, r *BetweenRule, paired map[string]bool) {
+	c.that(len(r.Groups) == 2 && r.Groups[0] != r.Groups[1], field+".groups", "must name two different groups")
+	for _, name := range r.Groups {
+		_, known := paired[name]
+		c.that(known, field+".groups", "no group is named %.40q", name)
+		paired[name] = true
+	}
+	choice(c, field+".pairs", r.Pairs, OnePair, AllPairs)
+	choice(c, field+".metric", r.Metric, Latency, Bandwidth)
+	c.bounds(field, r.Required, r.Preferred, r.Penalty)
+}
