@@ -106,6 +106,9 @@ type Access struct {
 type Provider struct {
 	Name string `yaml:"name"`
 	Type string `yaml:"type"`
+	// Timeout bounds one call, and Parallel the calls at once. 0 is the default.
+	Timeout  time.Duration `yaml:"timeout"`
+	Parallel int           `yaml:"parallel"`
 	// Options is a mapping of all the other keys, for the plug-in to decode.
 	Options yaml.Node `yaml:"-" strictyaml:"rest"`
 	Line    int       `yaml:"-" strictyaml:"line"`

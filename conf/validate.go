@@ -121,14 +121,16 @@ func (v *validator) providers() {
 func (v *validator) attribute(a *Attribute, key string) {
 	v.required(a.Line, key+".class", a.Class)
 	v.required(a.Line, key+".attribute", a.Attribute)
-	if a.Provider == "" && a.Scope == "" && a.TTL == nil {
-		v.fail(a.Line, key, "give a provider, a ttl or a scope")
-	}
 	if a.Scope == "" {
 		a.Scope = "global"
 	}
 	v.oneOf(a.Line, key+".scope", &a.Scope, "global", "computation", "process")
-	if a.TTL != nil && *a.TTL < 0 && *a.TTL != Constant {
+	switch {
+	case a.Scope == "global" && a.Provider == "":
+		v.fail(a.Line, key, "give a provider, or a scope other than global")
+	case a.Scope == "global" && a.TTL == nil:
+		v.fail(a.Line, key+".ttl", "a value is required: a duration, 0 for never cached, or -1 for a constant")
+	case a.TTL != nil && *a.TTL < 0 && *a.TTL != Constant:
 		v.fail(a.Line, key+".ttl", "the only negative TTL is -1, for a constant")
 	}
 	if a.Period < 0 || a.Stale < 0 {

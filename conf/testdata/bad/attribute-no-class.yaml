@@ -1,0 +1,3 @@
+# 3: attributes[0].class: a value is required
+attributes:
+  - {attribute: dataCache, scope: process}

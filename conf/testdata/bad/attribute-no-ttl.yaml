@@ -1,0 +1,3 @@
+# 3: attributes[0].ttl: a value is required
+attributes:
+  - {class: GlobusHost, attribute: cpuLoad1, provider: report}

@@ -1,0 +1,2 @@
+# 2: data: a value is required
+data: ""

@@ -1,0 +1,2 @@
+# 2: http.listen: "8135" is not HOST:PORT
+http: {listen: 8135}

@@ -1,0 +1,2 @@
+# 2: ldap.listen: give at least one
+ldap: {listen: []}

@@ -1,0 +1,2 @@
+# 2: log.level:
+log: {level: loud}

@@ -1,0 +1,3 @@
+# 3: providers[0].name: a value is required
+providers:
+  - {type: host}

@@ -1,0 +1,3 @@
+# 3: providers[0].type: a value is required
+providers:
+  - {name: load}

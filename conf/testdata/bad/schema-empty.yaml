@@ -1,0 +1,2 @@
+# 2: schemas[0]: a value is required
+schemas: [""]

@@ -1,0 +1,2 @@
+# suffixes: give at least one
+suffixes: []

@@ -1,0 +1,2 @@
+# 2: suffixes: a comma inside
+suffixes: [o=Globus,c=US]

@@ -1,0 +1,2 @@
+# 2: tls.cert: a value is required
+tls: {key: host.key}

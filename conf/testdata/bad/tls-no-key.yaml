@@ -1,0 +1,2 @@
+# 2: tls.key: a value is required
+tls: {cert: host.pem}

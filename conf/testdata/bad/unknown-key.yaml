@@ -1,0 +1,2 @@
+# 2: unknown key "sufixes"; did you mean "suffixes"?
+sufixes: ["o=grid"]
