@@ -1,0 +1,183 @@
+package schema
+
+import (
+	"embed"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+	"sync"
+
+	"example.org/mds/internal/textfile"
+)
+
+const maxFileSize = 16 << 20
+
+// The files load in name order. builtin/40-globus.schema says how to add one.
+//
+//go:embed builtin/*.schema
+var builtinFiles embed.FS
+
+var builtin = sync.OnceValue(func() *Schema { return newLoader().Schema })
+
+// Builtin returns the definitions that need no file. All callers share them.
+func Builtin() *Schema { return builtin() }
+
+// Load returns the built-in definitions together with those of some files, in
+// order. A file is in OpenLDAP's .schema form or is cn=config LDIF. An error
+// names the file and line.
+func Load(paths ...string) (*Schema, error) {
+	if len(paths) == 0 {
+		return Builtin(), nil
+	}
+	l := newLoader()
+	for _, path := range paths {
+		text, err := readText(path)
+		if err != nil {
+			return nil, err
+		}
+		if err := l.load(path, text); err != nil {
+			return nil, err
+		}
+	}
+	return l.Schema, nil
+}
+
+func readText(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = file.Close() }()
+	text, err := io.ReadAll(io.LimitReader(textfile.Reader(file), maxFileSize+1))
+	if len(text) > maxFileSize {
+		return "", fmt.Errorf("%s: a schema file may hold at most %d MiB", path, maxFileSize>>20)
+	}
+	return string(text), err
+}
+
+// loader builds a Schema.
+type loader struct {
+	*Schema
+	macros  map[string]string // by name in lower case
+	builtin bool              // the built-in files are being read
+}
+
+// newLoader returns a loader that holds the built-in definitions.
+func newLoader() *loader {
+	s := &Schema{
+		typeIndex: index[AttributeType]{}, classIndex: index[ObjectClass]{},
+		ruleIndex: index[MatchingRule]{}, syntaxIndex: index[Syntax]{},
+	}
+	for _, syntax := range standardSyntaxes {
+		s.syntaxes = append(s.syntaxes, &syntax)
+		s.syntaxIndex.add(&syntax, syntax.OID)
+	}
+	for _, family := range ruleFamilies {
+		for kind, text := range family.rules {
+			if oid, name, exists := strings.Cut(text, " "); exists {
+				rule := &MatchingRule{OID: oid, Name: name, Kind: RuleKind(kind), keys: family.keys, syntax: family.syntax, schema: s}
+				s.rules = append(s.rules, rule)
+				s.ruleIndex.add(rule, oid, name)
+			}
+		}
+	}
+	l := &loader{Schema: s, macros: map[string]string{"mds": arc}, builtin: true}
+	paths, _ := fs.Glob(builtinFiles, "builtin/*.schema") // fails only for a bad pattern
+	for _, path := range paths {
+		text, err := builtinFiles.ReadFile(path)
+		if err = errors.Join(err, l.load(path, string(text))); err != nil {
+			panic(err)
+		}
+	}
+	// Sites choose their macro names freely.
+	l.macros, l.builtin = map[string]string{}, false
+	return l
+}
+
+// directive is one statement of a schema file.
+type directive struct {
+	line          int
+	keyword, text string
+}
+
+func (l *loader) load(path, text string) error {
+	directives, err := readDirectives(path, text)
+	if err != nil {
+		return err
+	}
+	for _, d := range directives {
+		place := fmt.Sprintf("%s:%d", path, d.line)
+		if err := l.apply(d, place); err != nil {
+			return fmt.Errorf("%s: %w", place, err)
+		}
+	}
+	return nil
+}
+
+func (l *loader) apply(d directive, place string) error {
+	var g grammar
+	var define func(origin) error
+	switch strings.ToLower(d.keyword) {
+	case "objectidentifier":
+		return l.defineMacro(d.text)
+	case "attributetype", "attributetypes", "attribute":
+		g, define = typeGrammar, l.defineType
+	case "objectclass", "objectclasses":
+		g, define = classGrammar, l.defineClass
+	case "ldapsyntax":
+		g, define = syntaxGrammar, l.defineSyntax
+	default:
+		return fmt.Errorf("%s is not supported: expected attributetype, objectclass, objectidentifier or ldapsyntax", excerpt(d.keyword))
+	}
+	source, err := g.parse(d.text)
+	if err != nil {
+		return err
+	}
+	if source.oid, err = l.expand(source.oid); err != nil {
+		return err
+	}
+	for _, name := range source.fields["NAME"] {
+		if !isDescriptor(name) || len(name) > maxNameLength {
+			return fmt.Errorf("the name %s must be a letter followed by letters, digits and hyphens, %d at most", excerpt(name), maxNameLength)
+		}
+	}
+	if err := define(origin{place, l.builtin, source}); err != nil {
+		return fmt.Errorf("%s: %w", primaryName(source.fields["NAME"], source.oid), err)
+	}
+	return nil
+}
+
+func (l *loader) defineMacro(text string) error {
+	words := strings.Fields(text)
+	if len(words) != 2 {
+		return errors.New("objectidentifier takes a name and an OID")
+	}
+	oid, err := l.expand(words[1])
+	if err != nil {
+		return err
+	}
+	name := strings.ToLower(words[0])
+	if old, defined := l.macros[name]; defined && old != oid {
+		return fmt.Errorf("the OID macro %s is already %s", excerpt(words[0]), old)
+	}
+	l.macros[name] = oid
+	return nil
+}
+
+// expand turns "macro" or "macro:1.2" into a numeric OID.
+func (l *loader) expand(text string) (string, error) {
+	oid := text
+	name, suffix, hasSuffix := strings.Cut(text, ":")
+	if prefix, defined := l.macros[strings.ToLower(name)]; defined {
+		if oid = prefix; hasSuffix {
+			oid += "." + suffix
+		}
+	}
+	if !isNumericOID(oid) || len(oid) > maxNameLength {
+		return "", fmt.Errorf("%s is not a numeric OID of up to %d bytes, or a macro defined earlier", excerpt(text), maxNameLength)
+	}
+	return oid, nil
+}
