@@ -1,0 +1,225 @@
+package dit
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"sync"
+
+	"example.org/mds/schema"
+)
+
+// Identity is who a caller has proved to be. The zero value is anonymous.
+type Identity struct {
+	DN    schema.DN
+	Admin bool
+}
+
+// Anonymous reports whether the caller has not logged in.
+func (who Identity) Anonymous() bool { return !who.Admin && who.DN.IsRoot() }
+
+// Level is what a rule allows. Each level includes those before it.
+type Level int
+
+// The levels.
+const (
+	AllowNone Level = iota
+	AllowRead
+	AllowWrite
+)
+
+// Subject is the kind of caller that a rule is about.
+type Subject int
+
+// The subjects, from the least specific to the most.
+const (
+	Anyone    Subject = iota
+	Anonymous         // callers who have not logged in
+	Users             // callers who have
+	Group             // the members of the group entry Rule.DN
+	Self              // any caller, on its own entry and those below it
+	Named             // the caller Rule.DN
+)
+
+// Rule grants or narrows access to a subtree. The order of rules does not
+// matter: the deepest To wins, then the most specific subject; between equals
+// AllowNone wins, and otherwise the higher level. For an attribute, the rules
+// that name it come before those that name none.
+type Rule struct {
+	To         schema.DN
+	By         Subject
+	DN         schema.DN
+	Attributes []*schema.AttributeType
+	Allow      Level
+}
+
+// Access is one caller's rights in one snapshot. It is safe for concurrent use.
+type Access struct {
+	snapshot *Snapshot
+	who      Identity
+	rules    []*Rule
+	// open means that the caller reads everything, passwords aside.
+	open bool
+}
+
+// Access returns a caller's rights.
+func (s *Snapshot) Access(who Identity) *Access {
+	a := &Access{snapshot: s, who: who, open: true}
+	if !who.Admin && len(s.tree.rules) > 0 {
+		a.findRules()
+	}
+	return a
+}
+
+func (a *Access) findRules() {
+	for i := range a.snapshot.tree.rules {
+		if rule := &a.snapshot.tree.rules[i]; a.isSubject(rule) {
+			a.rules = append(a.rules, rule)
+			a.open = a.open && rule.Allow != AllowNone
+		}
+	}
+}
+
+func (a *Access) isSubject(rule *Rule) bool {
+	switch rule.By {
+	case Anyone:
+		return true
+	case Anonymous:
+		return a.who.Anonymous()
+	case Group:
+		return !a.who.Anonymous() && a.snapshot.tree.groups.members(a.snapshot.Lookup(rule.DN))[a.who.DN.Key()]
+	case Named:
+		return !a.who.Anonymous() && a.who.DN.Equal(rule.DN)
+	default:
+		return !a.who.Anonymous()
+	}
+}
+
+// Snapshot returns the snapshot that these rights are in.
+func (a *Access) Snapshot() *Snapshot { return a.snapshot }
+
+// Unrestricted reports whether the caller sees every entry and reads every attribute but passwords.
+func (a *Access) Unrestricted() bool { return a.open }
+
+// CanSee reports whether the caller may know that an entry exists.
+func (a *Access) CanSee(e *Entry) bool {
+	return a.open || e.id == 0 || a.entryLevel(e, AllowRead) >= AllowRead
+}
+
+// CanRead reports whether the caller may read an attribute of an entry.
+func (a *Access) CanRead(e *Entry, t *schema.AttributeType) bool {
+	if a.who.Admin {
+		return true
+	}
+	secret := a.snapshot.tree.model.isPassword(t)
+	if a.open && !secret || e.id == 0 {
+		return true
+	}
+	if named := a.strongest(e, t); named.found {
+		return named.level >= AllowRead && a.CanSee(e)
+	}
+	return !secret && a.CanSee(e)
+}
+
+// CanWrite reports whether the caller may change an attribute of an entry or,
+// if t is nil, add, rename and delete the entry.
+func (a *Access) CanWrite(e *Entry, t *schema.AttributeType) bool {
+	if a.who.Admin {
+		return true
+	}
+	if t != nil {
+		if named := a.strongest(e, t); named.found {
+			return named.level == AllowWrite && a.CanSee(e)
+		}
+		// A computation's password is shared by its processes, so it is not theirs to change.
+		if m := e.shape.model; t == m.userPassword && e.dn.Equal(a.who.DN) && !e.Is(m.computation) {
+			return a.CanSee(e)
+		}
+	}
+	return a.entryLevel(e, AllowWrite) == AllowWrite
+}
+
+// A verdict is the level that the strongest rule so far gives.
+type verdict struct {
+	found   bool
+	depth   int
+	subject Subject
+	level   Level
+}
+
+func (v *verdict) consider(depth int, subject Subject, level Level) {
+	order := cmp.Or(cmp.Compare(depth, v.depth), cmp.Compare(subject, v.subject))
+	if !v.found || order > 0 || order == 0 && v.level != AllowNone && (level == AllowNone || level > v.level) {
+		*v = verdict{true, depth, subject, level}
+	}
+}
+
+// strongest weighs the rules that name t or, if t is nil, those that name no attribute.
+func (a *Access) strongest(e *Entry, t *schema.AttributeType) verdict {
+	v := verdict{level: AllowRead}
+	for _, rule := range a.rules {
+		names := t == nil && len(rule.Attributes) == 0 || t != nil && slices.ContainsFunc(rule.Attributes, t.Is)
+		if names && e.dn.Within(rule.To) && (rule.By != Self || e.dn.Within(a.who.DN)) {
+			// Every To here is a prefix of the entry's key, so the longer is the deeper.
+			v.consider(len(rule.To.Key()), rule.By, rule.Allow)
+		}
+	}
+	return v
+}
+
+// entryLevel counts an entry's administrator as a rule that names that caller at
+// that entry. It does not look for one if the rules already give enough.
+func (a *Access) entryLevel(e *Entry, enough Level) Level {
+	v := a.strongest(e, nil)
+	if v.level >= enough || a.who.Anonymous() {
+		return v.level
+	}
+	for above := e; above != nil && len(above.dn.Key()) >= v.depth; above = a.snapshot.Entry(above.parent) {
+		if a.administers(above) {
+			v.consider(len(above.dn.Key()), Named, AllowWrite)
+			break
+		}
+	}
+	return v.level
+}
+
+func (a *Access) administers(e *Entry) bool {
+	m := e.shape.model
+	for name := range e.Values(m.administrator) {
+		if dn, err := m.schema.ParseDN(name); err == nil && dn.Equal(a.who.DN) {
+			return true
+		}
+	}
+	return false
+}
+
+// groupCache holds the members of the groups that rules name, by each group's DN key.
+type groupCache struct{ byKey sync.Map }
+
+type membership struct {
+	encoded string
+	members map[string]bool
+}
+
+func (c *groupCache) members(group *Entry) map[string]bool {
+	if group == nil {
+		return nil
+	}
+	cached, _ := c.byKey.Load(group.dn.Key())
+	if known, ok := cached.(*membership); ok && known.encoded == group.encoded {
+		return known.members
+	}
+	m, members := group.shape.model, map[string]bool{}
+	for _, t := range []*schema.AttributeType{m.member, m.uniqueMember} {
+		for name := range group.Values(t) {
+			if uid := strings.LastIndex(name, "#'"); t == m.uniqueMember && uid >= 0 && strings.HasSuffix(name, "'B") {
+				name = name[:uid]
+			}
+			if dn, err := m.schema.ParseDN(name); err == nil {
+				members[dn.Key()] = true
+			}
+		}
+	}
+	c.byKey.Store(group.dn.Key(), &membership{group.encoded, members})
+	return members
+}

@@ -1,0 +1,103 @@
+package dit
+
+import (
+	"cmp"
+	"context"
+)
+
+// A batch is the transactions that share one commit to the store.
+type batch struct {
+	changes []Change
+	durable bool
+	after   *Snapshot
+	done    chan struct{}
+	err     error
+}
+
+var errClosed = Errorf(Unavailable, "the directory is closed")
+
+// Update runs edit alone among writers, and returns once its writes are durable
+// and in [Tree.Snapshot]. If edit fails, none of them happens. If ctx ends first,
+// Update returns ctx's error and the writes may still happen.
+func (t *Tree) Update(ctx context.Context, who Identity, edit func(*Tx) error) error {
+	b, err := t.stage(who, edit)
+	if b == nil {
+		return err
+	}
+	// Even a refusal waits, because it may rest on a write that is not yet durable.
+	select {
+	case <-b.done:
+		return cmp.Or(b.err, err)
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// stage runs a transaction, and returns the batch that its outcome depends on.
+func (t *Tree) stage(who Identity, edit func(*Tx) error) (*batch, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.closed {
+		return nil, errClosed
+	}
+	tx := t.begin(who)
+	if err := edit(tx); err != nil || len(tx.changes) == 0 {
+		return t.lastBatch(), err
+	}
+	t.head = tx.next
+	if t.lastBatch() == nil {
+		if t.store == nil || !tx.durable {
+			t.publish(t.head, tx.changes)
+			return nil, nil
+		}
+		go t.commitBatches()
+	}
+	if t.waiting == nil {
+		t.waiting = &batch{done: make(chan struct{})}
+	}
+	b := t.waiting
+	b.changes, b.durable, b.after = append(b.changes, tx.changes...), b.durable || tx.durable, tx.next
+	return b, nil
+}
+
+func (t *Tree) lastBatch() *batch { return cmp.Or(t.waiting, t.committing) }
+
+// commitBatches runs for as long as there is a batch to write.
+func (t *Tree) commitBatches() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for t.waiting != nil {
+		b := t.waiting
+		t.committing, t.waiting = b, nil
+		var err error
+		if b.durable {
+			t.mu.Unlock()
+			err = t.store.commit(b.changes, b.after.clock)
+			t.mu.Lock()
+			t.noteStore(err)
+		}
+		if t.committing = nil; err == nil {
+			t.publish(b.after, b.changes)
+			close(b.done)
+			continue
+		}
+		// The waiting batch was built on the failed one, so it fails too.
+		for _, failed := range []*batch{b, t.waiting} {
+			if failed != nil {
+				failed.err = Errorf(Unavailable, "the write could not be stored: %v", withoutPath(err))
+				close(failed.done)
+			}
+		}
+		t.head, t.waiting = t.Snapshot(), nil
+	}
+}
+
+// noteStore logs when the store starts and stops failing.
+func (t *Tree) noteStore(err error) {
+	if err != nil && t.storeErr == nil {
+		t.log.Error("the store refuses writes; reads go on", "error", err)
+	} else if err == nil && t.storeErr != nil {
+		t.log.Info("the store takes writes again")
+	}
+	t.storeErr = err
+}

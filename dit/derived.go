@@ -1,0 +1,90 @@
+package dit
+
+import (
+	"strconv"
+	"time"
+
+	"example.org/mds/schema"
+)
+
+// SubschemaDN names the entry that publishes the schema.
+const SubschemaDN = "cn=Subschema"
+
+const (
+	timestampLayout = "20060102150405Z"
+	csnTimeLayout   = "20060102150405.000000Z"
+)
+
+// A derivedAttribute is an operational attribute that is worked out when asked for.
+type derivedAttribute struct {
+	t *schema.AttributeType
+	// value returns "" if the entry has none.
+	value func(e *Entry, a *Access) string
+	// unindexed values depend on more than the entry.
+	unindexed bool
+}
+
+// CSN formats a write's time as OpenLDAP's change sequence number.
+func CSN(at time.Time) string { return at.UTC().Format(csnTimeLayout) + "#000000#000#000000" }
+
+// ParseCSN returns the time in a change sequence number.
+func ParseCSN(csn string) (time.Time, error) {
+	return time.Parse(csnTimeLayout, csn[:min(len(csn), len(csnTimeLayout))])
+}
+
+func (s stamp) timestamp() string { return time.UnixMicro(s.at).UTC().Format(timestampLayout) }
+
+func (m *model) defineDerived() {
+	define := func(name string, unindexed bool, value func(*Entry, *Access) string) {
+		m.derived = append(m.derived, derivedAttribute{m.schema.Type(name), value, unindexed})
+	}
+	ofStored := func(name string, value func(*Entry) string) {
+		define(name, false, func(e *Entry, _ *Access) string {
+			if e.id == 0 {
+				return ""
+			}
+			return value(e)
+		})
+	}
+	define("structuralObjectClass", false, func(e *Entry, _ *Access) string {
+		if e.shape.structural == nil {
+			return ""
+		}
+		return e.shape.structural.Name()
+	})
+	ofStored("entryUUID", func(e *Entry) string { return e.uuid.String() })
+	ofStored("creatorsName", func(e *Entry) string { return *e.created.by })
+	ofStored("createTimestamp", func(e *Entry) string { return e.created.timestamp() })
+	ofStored("entryCSN", func(e *Entry) string { return CSN(e.Modified()) })
+	ofStored("modifiersName", func(e *Entry) string { return *e.modified.by })
+	ofStored("modifyTimestamp", func(e *Entry) string { return e.modified.timestamp() })
+	define("entryDN", false, func(e *Entry, _ *Access) string { return e.dn.String() })
+	define("subschemaSubentry", true, func(*Entry, *Access) string { return SubschemaDN })
+	define("hasSubordinates", true, hasSubordinates)
+	define("entryTtl", true, secondsLeft)
+
+	m.derivedBy = map[*schema.AttributeType]*derivedAttribute{}
+	for i := range m.derived {
+		m.derivedBy[m.derived[i].t] = &m.derived[i]
+	}
+}
+
+func hasSubordinates(e *Entry, a *Access) string {
+	if e.id == 0 {
+		return ""
+	}
+	for below := range a.snapshot.Walk(e.dn, Subordinates) {
+		if a.CanSee(below) {
+			return "TRUE"
+		}
+	}
+	return "FALSE"
+}
+
+func secondsLeft(e *Entry, _ *Access) string {
+	if !e.Dynamic() {
+		return ""
+	}
+	left := time.Until(time.UnixMicro(e.expires)).Round(time.Second) / time.Second
+	return strconv.Itoa(max(0, int(left)))
+}

@@ -1,0 +1,112 @@
+package dit
+
+import (
+	"context"
+	"slices"
+
+	"example.org/mds/internal/password"
+)
+
+// maxClearPasswords bounds the hashing that one write can ask for.
+const maxClearPasswords = 16
+
+// clearPasswords counts the passwords in a write that are not hashed. Those to
+// be deleted count only if deleted is set.
+func clearPasswords(m *model, w Write, deleted bool) int {
+	count := 0
+	countIn := func(attribute Attribute) {
+		for i := 0; m.isPassword(attribute.Type) && i < len(attribute.Values); i++ {
+			if !password.IsHashed(attribute.Values[i]) {
+				count++
+			}
+		}
+	}
+	switch w := w.(type) {
+	case *Add:
+		for _, attribute := range w.Attributes {
+			countIn(attribute)
+		}
+	case *Modify:
+		for _, mod := range w.Mods {
+			if deleted || mod.Op != ModDelete {
+				countIn(mod.Attribute)
+			}
+		}
+	}
+	return count
+}
+
+func hasClearPasswords(m *model, w Write) bool { return clearPasswords(m, w, false) > 0 }
+
+// mapPasswords returns a copy of w in which convert has replaced each clear password.
+func mapPasswords(m *model, w Write, convert func(op ModOp, attribute Attribute, clear string) string) Write {
+	converted := func(op ModOp, attribute Attribute) Attribute {
+		if m.isPassword(attribute.Type) {
+			attribute.Values = slices.Clone(attribute.Values)
+			for i, value := range attribute.Values {
+				if !password.IsHashed(value) {
+					attribute.Values[i] = convert(op, attribute, value)
+				}
+			}
+		}
+		return attribute
+	}
+	switch w := w.(type) {
+	case *Add:
+		add := *w
+		add.Attributes = slices.Clone(w.Attributes)
+		for i, attribute := range add.Attributes {
+			add.Attributes[i] = converted(ModAdd, attribute)
+		}
+		return &add
+	case *Modify:
+		modify := *w
+		modify.Mods = slices.Clone(w.Mods)
+		for i, mod := range modify.Mods {
+			modify.Mods[i].Attribute = converted(mod.Op, mod.Attribute)
+		}
+		return &modify
+	}
+	return w
+}
+
+func hashPasswords(m *model, w Write) Write {
+	return mapPasswords(m, w, func(op ModOp, _ Attribute, clear string) string {
+		if op == ModDelete {
+			return clear
+		}
+		return password.Hash(clear)
+	})
+}
+
+// preparePasswords does a write's slow hashing outside the tree's lock, and only
+// if the write would succeed. A clear password to be deleted becomes its stored hash.
+func (t *Tree) preparePasswords(ctx context.Context, who Identity, w Write) (Write, error) {
+	switch count := clearPasswords(t.model, w, true); {
+	case count == 0:
+		return w, nil
+	case count > maxClearPasswords:
+		return nil, Errorf(AdminLimitExceeded, "a write may carry %d passwords", maxClearPasswords)
+	}
+	ctx.Done() // hashing is long work
+	access := t.Snapshot().Access(who)
+	if e := access.snapshot.Lookup(w.Target()); e != nil {
+		w = mapPasswords(t.model, w, func(op ModOp, attribute Attribute, clear string) string {
+			if op == ModDelete && access.CanWrite(e, attribute.Type) {
+				for stored := range e.Values(attribute.Type) {
+					if password.Verify(stored, clear) {
+						return stored
+					}
+				}
+			}
+			return clear
+		})
+	}
+	t.mu.Lock()
+	_, err := w.apply(t.begin(who))
+	t.mu.Unlock()
+	if err != nil {
+		return nil, err
+	}
+	return hashPasswords(t.model, w), nil
+}

@@ -1,0 +1,126 @@
+package dit
+
+import (
+	"context"
+	"iter"
+
+	"example.org/mds/schema"
+)
+
+// workBetweenPauses is how many tests a search makes between looks at its context.
+const workBetweenPauses = 4096
+
+// Query says which entries a search wants. The root as base stands above every suffix.
+type Query struct {
+	Base   schema.DN
+	Scope  Scope
+	Filter *Filter
+}
+
+// Search yields the entries that match q and that the caller may see. It ends
+// early if ctx does, so check ctx.Err afterwards. Aliases and referrals are
+// ordinary entries to it.
+func (s *Snapshot) Search(ctx context.Context, q *Query, who Identity) iter.Seq[*Entry] {
+	return func(yield func(*Entry) bool) {
+		c := s.Access(who).Cursor(ctx, q)
+		for e := c.Next(ctx); e != nil && yield(e); e = c.Next(ctx) {
+		}
+	}
+}
+
+// A Cursor is a search that can be put down and taken up again.
+type Cursor struct {
+	matcher
+	filter *Filter
+	base   string
+	scope  Scope
+	// Candidates come from walk if it is set, and otherwise from ids.
+	walk *walk
+	ids  []ID
+}
+
+// Cursor starts a search with the caller's rights.
+func (a *Access) Cursor(ctx context.Context, q *Query) *Cursor {
+	c := &Cursor{matcher: matcher{access: a}, filter: orTrue(q.Filter), base: q.Base.Key(), scope: q.Scope}
+	p := planner{ctx: ctx, snapshot: a.snapshot}
+	if q.Scope == BaseObject || !p.plan(c.filter, c.base, q.Scope) {
+		c.walk = new(newWalk(a.snapshot.names, c.base, q.Scope))
+		return c
+	}
+	if c.ids = p.ids; a.open {
+		c.filter = p.remainder(c.filter)
+	}
+	return c
+}
+
+// Next returns the next match, or nil at the end of the search or of ctx.
+func (c *Cursor) Next(ctx context.Context) *Entry {
+	for {
+		if c.work++; c.work >= workBetweenPauses {
+			c.work = 0
+			select {
+			case <-ctx.Done():
+				return nil
+			default:
+			}
+		}
+		e := c.candidate()
+		if e == nil {
+			return nil
+		}
+		if (c.walk != nil || c.scope.containsKey(c.base, e.dn.Key())) &&
+			c.access.CanSee(e) && c.evaluate(c.filter, e) == isTrue {
+			return e
+		}
+	}
+}
+
+func (c *Cursor) candidate() *Entry {
+	var id ID
+	if c.walk != nil {
+		id, _ = c.walk.next()
+	} else if len(c.ids) > 0 {
+		id, c.ids = c.ids[0], c.ids[1:]
+	}
+	return c.access.snapshot.entries.get(id)
+}
+
+// Find returns the entry with this name. If there is none that the caller may
+// see, the error has code NoSuchObject and the nearest visible entry above.
+func (a *Access) Find(dn schema.DN) (*Entry, error) {
+	if e := a.snapshot.Lookup(dn); e != nil && a.CanSee(e) {
+		return e, nil
+	}
+	missing := &Error{Code: NoSuchObject, Message: "no such entry: " + dn.String()}
+	for above := dn; !above.IsRoot(); above = above.Parent() {
+		if e := a.snapshot.Lookup(above); e != nil && a.CanSee(e) {
+			missing.Matched = e.dn
+			break
+		}
+	}
+	return nil, missing
+}
+
+// maxAliasChain is how many aliases may lead to one another.
+const maxAliasChain = 16
+
+// Dereference follows aliases until it reaches an entry that is not one.
+func (a *Access) Dereference(e *Entry) (*Entry, error) {
+	m := e.shape.model
+	for steps := 0; e.IsAlias(); steps++ {
+		problem := &Error{Code: AliasProblem, Message: "the alias names no entry", Matched: e.dn}
+		if steps == maxAliasChain {
+			problem.Message = "the aliases form a loop or too long a chain"
+			return nil, problem
+		}
+		name, _ := e.Value(m.aliasedObjectName)
+		dn, err := m.schema.ParseDN(name)
+		if err != nil || !a.CanRead(e, m.aliasedObjectName) {
+			return nil, problem
+		}
+		if e, err = a.Find(dn); err != nil {
+			return nil, problem
+		}
+	}
+	return e, nil
+}

@@ -1,0 +1,166 @@
+package dit
+
+import (
+	"iter"
+	"time"
+
+	"github.com/tidwall/btree"
+
+	"example.org/mds/schema"
+)
+
+// A nameTree maps DN keys to IDs. Keys put the root first, so a subtree is one range.
+type nameTree = btree.Map[string, ID]
+
+// Snapshot is the whole directory at one moment. It never changes.
+type Snapshot struct {
+	tree    *Tree
+	entries table
+	names   *nameTree
+	// pointers holds the aliases and referrals, which searches need whatever their filter.
+	pointers *nameTree
+	// clock is the time of the last write, in microseconds since 1970.
+	clock int64
+
+	indexes *indexSet
+	// edits counts the entries ever written in this line of snapshots, and so orders them.
+	edits uint64
+	// under is the shared snapshot that an overlay was made from.
+	under *Snapshot
+}
+
+// Schema returns the schema of the snapshot's entries.
+func (s *Snapshot) Schema() *schema.Schema { return s.tree.model.schema }
+
+// Len returns the number of entries.
+func (s *Snapshot) Len() int { return s.entries.count }
+
+// LastWrite returns the time of the newest write, deletes included. It grows with each one.
+func (s *Snapshot) LastWrite() time.Time { return time.UnixMicro(s.clock) }
+
+// Entry returns the entry with this ID, or nil.
+func (s *Snapshot) Entry(id ID) *Entry { return s.entries.get(id) }
+
+// Lookup returns the entry with this name, or nil.
+func (s *Snapshot) Lookup(dn schema.DN) *Entry {
+	if id, ok := s.names.Get(dn.Key()); ok {
+		return s.entries.get(id)
+	}
+	return nil
+}
+
+// Walk yields the entries in a scope, each before those below it, whoever may see them.
+func (s *Snapshot) Walk(base schema.DN, scope Scope) iter.Seq[*Entry] {
+	return s.walkNames(s.names, base, scope)
+}
+
+// Pointers yields the aliases and referrals in a scope.
+func (s *Snapshot) Pointers(base schema.DN, scope Scope) iter.Seq[*Entry] {
+	return s.walkNames(s.pointers, base, scope)
+}
+
+// HasPointers reports whether the directory holds any alias or referral.
+func (s *Snapshot) HasPointers() bool { return s.pointers.Len() > 0 }
+
+func (s *Snapshot) walkNames(names *nameTree, base schema.DN, scope Scope) iter.Seq[*Entry] {
+	return func(yield func(*Entry) bool) {
+		w := newWalk(names, base.Key(), scope)
+		for id, ok := w.next(); ok && yield(s.entries.get(id)); id, ok = w.next() {
+		}
+	}
+}
+
+// Changes yields each entry that differs from an earlier snapshot, in ID order:
+// before is nil for a new entry and after for a deleted one. With a nil snapshot
+// every entry is new. The cost grows with the difference, not the directory.
+func (s *Snapshot) Changes(since *Snapshot) iter.Seq2[*Entry, *Entry] {
+	return func(yield func(before, after *Entry) bool) {
+		var earlier table
+		if since != nil {
+			earlier = since.entries
+		}
+		diff(earlier, s.entries, yield)
+	}
+}
+
+// Overlay returns a private snapshot in which these entries, made by
+// [Entry.With], replace the ones with their IDs. It borrows s's indexes.
+func (s *Snapshot) Overlay(entries ...*Entry) *Snapshot {
+	if len(entries) == 0 {
+		return s
+	}
+	private := *s
+	private.entries = s.entries.fork()
+	if private.under == nil {
+		private.under = s
+	}
+	for _, e := range entries {
+		private.entries.replace(e)
+	}
+	return &private
+}
+
+// replace ignores an entry that has been deleted or renamed, which would no
+// longer agree with the names.
+func (t *table) replace(e *Entry) {
+	if held := t.get(e.id); held != nil && held.dn == e.dn {
+		t.set(e.id, e)
+	}
+}
+
+// A Layer follows a tree's snapshots and joins further attributes to their
+// entries, in memory only. Its snapshots have indexes of their own, which
+// cover those attributes. A Layer is not safe for concurrent use; its snapshots are.
+type Layer struct {
+	stored    *Snapshot
+	published *Snapshot
+	entries   table
+	edits     uint64
+}
+
+// NewLayer returns a layer that so far adds nothing to stored.
+func NewLayer(stored *Snapshot) *Layer {
+	first := *stored
+	first.indexes, first.edits = new(indexSet), 0
+	return &Layer{stored: stored, published: &first, entries: stored.entries.fork()}
+}
+
+// Stored returns the snapshot that the layer lies on.
+func (l *Layer) Stored() *Snapshot { return l.stored }
+
+// Rebase moves the layer onto a newer snapshot. It calls join with the stored
+// versions of each entry that changed, as [Snapshot.Changes] gives them, and
+// keeps the entry returned: after itself, or after.With(...). For a deleted
+// entry the result is ignored.
+func (l *Layer) Rebase(stored *Snapshot, join func(before, after *Entry) *Entry) {
+	earlier := l.stored
+	l.stored = stored
+	for before, after := range stored.Changes(earlier) {
+		l.edits++
+		if joined := join(before, after); after != nil {
+			l.entries.set(after.id, joined)
+		} else {
+			l.entries.set(before.id, nil)
+		}
+	}
+}
+
+// Entry returns the layer's present version of an entry, or nil.
+func (l *Layer) Entry(id ID) *Entry { return l.entries.get(id) }
+
+// Put replaces an entry with a version made by [Entry.With].
+func (l *Layer) Put(e *Entry) {
+	l.edits++
+	l.entries.replace(e)
+}
+
+// Snapshot returns the layer as it is now: the same one as last time if nothing changed.
+func (l *Layer) Snapshot() *Snapshot {
+	if l.edits != l.published.edits || l.stored.clock != l.published.clock {
+		next := *l.stored
+		next.entries, next.indexes, next.edits = l.entries, l.published.indexes, l.edits
+		l.entries, l.published = l.entries.fork(), &next
+		next.indexes.tend(&next)
+	}
+	return l.published
+}

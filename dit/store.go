@@ -1,0 +1,207 @@
+package dit
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+
+	"go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+)
+
+// storeFormat is the version of the layout below and of record.go. A change to
+// either needs a new version, and a migration in store.prepare.
+const storeFormat = 1
+
+const storeFile = "directory.db"
+
+var (
+	entriesBucket = []byte("entries") // big-endian ID -> record
+	metaBucket    = []byte("meta")    // the keys below -> decimal numbers
+	formatKey     = []byte("format")
+	clockKey      = []byte("clock")
+	// seedingKey is the first ID of a seed that is not yet whole.
+	seedingKey = []byte("seeding")
+)
+
+// seedChunk is how many entries of a seed share a commit, which holds them all in memory twice.
+const seedChunk = 4096
+
+// ErrInUse means that another process has the data folder open.
+var ErrInUse = errors.New("the data folder is in use by another process")
+
+// A store keeps the entries in a bbolt file. One goroutine writes at a time.
+type store struct {
+	db   *bbolt.DB
+	path string
+}
+
+func openStore(folder string) (*store, error) {
+	if err := os.MkdirAll(folder, 0o700); err != nil {
+		return nil, err
+	}
+	s := &store{path: filepath.Join(folder, storeFile)}
+	var err error
+	s.db, err = bbolt.Open(s.path, 0o600, &bbolt.Options{
+		Timeout: 300 * time.Millisecond, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType, NoStatistics: true,
+	})
+	if errors.Is(err, bolterrors.ErrTimeout) {
+		return nil, fmt.Errorf("%s: %w", folder, ErrInUse)
+	} else if err != nil {
+		return nil, fmt.Errorf("%s: %w", s.path, withoutPath(err))
+	}
+	if err := s.prepare(folder); err != nil {
+		_ = s.close()
+		return nil, fmt.Errorf("%s: %w", s.path, err)
+	}
+	return s, nil
+}
+
+func (s *store) close() error { return s.db.Close() }
+
+// prepare checks the format. It writes only to a new file or after a seed that
+// was cut off, so that a server can start on a full disk.
+func (s *store) prepare(folder string) error {
+	var format, seeding int64
+	var empty bool
+	if err := s.db.View(func(tx *bbolt.Tx) error {
+		first, _ := tx.Cursor().First()
+		if empty = first == nil; tx.Bucket(metaBucket) != nil && tx.Bucket(entriesBucket) != nil {
+			seeding = number(tx, seedingKey)
+		}
+		if tx.Bucket(metaBucket) != nil {
+			format = number(tx, formatKey)
+		}
+		return nil
+	}); err != nil {
+		return err
+	}
+	switch {
+	case empty:
+		return s.create(folder)
+	case format > storeFormat:
+		return fmt.Errorf("the store has format %d, from a newer mds; this one reads up to format %d", format, storeFormat)
+	case format < 1:
+		return errors.New("the file is not an mds store")
+	case seeding > 0:
+		return s.dropSeed(ID(seeding))
+	}
+	return nil
+}
+
+func (s *store) create(folder string) error {
+	if err := s.db.Update(func(tx *bbolt.Tx) error {
+		for _, name := range [][]byte{entriesBucket, metaBucket} {
+			if _, err := tx.CreateBucket(name); err != nil {
+				return err
+			}
+		}
+		return setNumber(tx, formatKey, storeFormat)
+	}); err != nil {
+		return err
+	}
+	// The file's own name must survive a power cut too.
+	dir, err := os.Open(folder)
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}
+
+func number(tx *bbolt.Tx, key []byte) int64 {
+	n, _ := strconv.ParseInt(string(tx.Bucket(metaBucket).Get(key)), 10, 64)
+	return n
+}
+
+func setNumber(tx *bbolt.Tx, key []byte, n int64) error {
+	return tx.Bucket(metaBucket).Put(key, strconv.AppendInt(nil, n, 10))
+}
+
+func recordKey(id ID) []byte { return binary.BigEndian.AppendUint64(nil, uint64(id)) }
+
+func putChanges(tx *bbolt.Tx, changes []Change) error {
+	entries := tx.Bucket(entriesBucket)
+	entries.FillPercent = 0.9 // new IDs come last, so a split page is not filled later
+	for _, c := range changes {
+		var err error
+		switch e := c.entry(); {
+		case e.Dynamic():
+		case c.After == nil:
+			err = entries.Delete(recordKey(e.id))
+		default:
+			err = entries.Put(recordKey(e.id), encodeRecord(e))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *store) commit(changes []Change, clock int64) error {
+	return s.db.Update(func(tx *bbolt.Tx) error {
+		return errors.Join(putChanges(tx, changes), setNumber(tx, clockKey, clock))
+	})
+}
+
+// addAll stores new entries, in ID order, in several commits that count as one.
+func (s *store) addAll(added []Change, clock int64) error {
+	first, left := added[0].After.id, len(added)
+	for chunk := range slices.Chunk(added, seedChunk) {
+		left -= len(chunk)
+		if err := s.db.Update(func(tx *bbolt.Tx) error {
+			if left > 0 {
+				return errors.Join(putChanges(tx, chunk), setNumber(tx, seedingKey, int64(first)))
+			}
+			return errors.Join(putChanges(tx, chunk), setNumber(tx, clockKey, clock), tx.Bucket(metaBucket).Delete(seedingKey))
+		}); err != nil {
+			return errors.Join(err, s.dropSeed(first))
+		}
+	}
+	return nil
+}
+
+func (s *store) dropSeed(first ID) error {
+	return s.db.Update(func(tx *bbolt.Tx) error {
+		entries := tx.Bucket(entriesBucket)
+		var keys [][]byte
+		c := entries.Cursor()
+		for key, _ := c.Seek(recordKey(first)); key != nil; key, _ = c.Next() {
+			keys = append(keys, key)
+		}
+		for _, key := range keys {
+			if err := entries.Delete(key); err != nil {
+				return err
+			}
+		}
+		return tx.Bucket(metaBucket).Delete(seedingKey)
+	})
+}
+
+// each visits the records in ID order, and returns the time of the last write.
+func (s *store) each(visit func(id ID, record []byte) error) (clock int64, err error) {
+	err = s.db.View(func(tx *bbolt.Tx) error {
+		clock = number(tx, clockKey)
+		return tx.Bucket(entriesBucket).ForEach(func(key, record []byte) error {
+			if len(key) != 8 {
+				return fmt.Errorf("key %x is damaged", key)
+			}
+			return visit(ID(binary.BigEndian.Uint64(key)), record)
+		})
+	})
+	return clock, err
+}
+
+// withoutPath keeps the server's file names out of what clients are told.
+func withoutPath(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err
+	}
+	return err
+}

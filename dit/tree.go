@@ -1,0 +1,188 @@
+package dit
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"example.org/mds/schema"
+)
+
+// Config describes a tree.
+type Config struct {
+	Schema *schema.Schema
+	// Suffixes are the names at which the tree starts. None may lie under another.
+	Suffixes []schema.DN
+	Rules    []Rule
+	// Folder holds the store. If it is empty, the tree lives in memory only.
+	Folder string
+	// Log, if set, hears of failed commits.
+	Log *slog.Logger
+}
+
+// Tree is a directory that can be written. It is safe for concurrent use.
+type Tree struct {
+	model    *model
+	suffixes []schema.DN
+	rules    []Rule
+	groups   groupCache
+	store    *store // nil in memory
+	log      *slog.Logger
+
+	published atomic.Pointer[Snapshot]
+
+	// changed is made when somebody asks for it. It has its own lock so that readers never wait for writers.
+	changedMu sync.Mutex
+	changed   chan struct{}
+
+	mu sync.Mutex
+	// head is what writers build on. It runs ahead of published until the store has it.
+	head    *Snapshot
+	lastID  ID
+	authors map[string]*string
+	timers  map[ID]*time.Timer
+	// committing is the batch that the store is writing, and waiting the one that fills meanwhile.
+	committing, waiting *batch
+	storeErr            error
+	closed              bool
+}
+
+// Open loads a tree from its folder, which it creates if need be and locks.
+func Open(c Config) (*Tree, error) {
+	for i, suffix := range c.Suffixes {
+		if suffix.IsRoot() {
+			return nil, fmt.Errorf("a suffix cannot be empty")
+		}
+		for j, other := range c.Suffixes {
+			if i != j && suffix.Within(other) {
+				return nil, fmt.Errorf("suffix %q is or lies under suffix %q", suffix.String(), other.String())
+			}
+		}
+	}
+	t := &Tree{
+		model: newModel(c.Schema), suffixes: slices.Clone(c.Suffixes), rules: slices.Clone(c.Rules), log: c.Log,
+		authors: map[string]*string{}, timers: map[ID]*time.Timer{},
+	}
+	if t.log == nil {
+		t.log = slog.New(slog.DiscardHandler)
+	}
+	t.head = &Snapshot{tree: t, names: new(nameTree), pointers: new(nameTree), indexes: new(indexSet)}
+	if c.Folder != "" {
+		var err error
+		if t.store, err = openStore(c.Folder); err != nil {
+			return nil, err
+		}
+		if err := t.load(); err != nil {
+			_ = t.store.close()
+			return nil, fmt.Errorf("%s: %w", t.store.path, err)
+		}
+	}
+	t.published.Store(t.head)
+	return t, nil
+}
+
+// Close finishes the writes under way and releases the store. Snapshots stay usable.
+func (t *Tree) Close() error {
+	t.mu.Lock()
+	last, again := t.lastBatch(), t.closed
+	t.closed = true
+	t.mu.Unlock()
+	if last != nil {
+		<-last.done
+	}
+	t.mu.Lock()
+	for _, timer := range t.timers {
+		timer.Stop()
+	}
+	clear(t.timers)
+	t.mu.Unlock()
+	if t.store == nil || again {
+		return nil
+	}
+	return t.store.close()
+}
+
+// Schema returns the tree's schema.
+func (t *Tree) Schema() *schema.Schema { return t.model.schema }
+
+// Suffixes returns the names at which the tree starts.
+func (t *Tree) Suffixes() []schema.DN { return slices.Clone(t.suffixes) }
+
+func (t *Tree) suffixOf(dn schema.DN) (schema.DN, bool) {
+	if i := slices.IndexFunc(t.suffixes, dn.Within); i >= 0 {
+		return t.suffixes[i], true
+	}
+	return schema.DN{}, false
+}
+
+// Snapshot returns the directory with every acknowledged write, and none that is not yet durable.
+func (t *Tree) Snapshot() *Snapshot { return t.published.Load() }
+
+// Changed returns a channel that is closed when Snapshot next changes. Take it
+// before the snapshot, so that no change is missed.
+func (t *Tree) Changed() <-chan struct{} {
+	t.changedMu.Lock()
+	defer t.changedMu.Unlock()
+	if t.changed == nil {
+		t.changed = make(chan struct{})
+	}
+	return t.changed
+}
+
+// StoreErr returns why the last commit failed, or nil if it succeeded.
+func (t *Tree) StoreErr() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.storeErr
+}
+
+// publish needs t.mu.
+func (t *Tree) publish(s *Snapshot, changes []Change) {
+	t.published.Store(s)
+	t.schedule(changes)
+	s.indexes.tend(s)
+	t.changedMu.Lock()
+	defer t.changedMu.Unlock()
+	if t.changed != nil {
+		close(t.changed)
+		t.changed = nil
+	}
+}
+
+// maxAuthors bounds the table through which entries share their authors' names.
+const maxAuthors = 1 << 16
+
+// author needs t.mu.
+func (t *Tree) author(name string) *string {
+	shared := t.authors[name]
+	if shared == nil {
+		if len(t.authors) >= maxAuthors {
+			clear(t.authors)
+		}
+		shared = new(strings.Clone(name))
+		t.authors[*shared] = shared
+	}
+	return shared
+}
+
+// Write applies one write with the caller's rights, as [Tree.Update] does.
+// Passwords in it are stored hashed.
+func (t *Tree) Write(ctx context.Context, who Identity, w Write) (Change, error) {
+	w, err := t.preparePasswords(ctx, who, w)
+	if err != nil {
+		return Change{}, err
+	}
+	var change Change
+	if err := t.Update(ctx, who, func(tx *Tx) (err error) {
+		change, err = tx.Write(w)
+		return err
+	}); err != nil {
+		return Change{}, err
+	}
+	return change, nil
+}

@@ -1,0 +1,141 @@
+package dit
+
+import (
+	"time"
+
+	"example.org/mds/schema"
+)
+
+// Write is a request to change the tree: an [*Add], [*Modify], [*Delete], [*Rename] or [*Refresh].
+type Write interface {
+	// Target returns the name of the entry that the write is about.
+	Target() schema.DN
+	// apply leaves the transaction as it was if it fails.
+	apply(tx *Tx) (Change, error)
+}
+
+// Change is an entry before and after a write. It is nil where the entry does not exist.
+type Change struct{ Before, After *Entry }
+
+// Tx is a series of writes that take effect together or not at all.
+type Tx struct {
+	base   *Snapshot
+	next   *Snapshot
+	who    Identity
+	access *Access
+	author *string
+	// changes has what the store and the expiry timers must learn of.
+	changes []Change
+	durable bool
+}
+
+// begin needs t.mu, as does everything that the transaction does.
+func (t *Tree) begin(who Identity) *Tx {
+	next := *t.head
+	next.entries = next.entries.fork()
+	return &Tx{base: t.head, next: &next, who: who, access: next.Access(who), author: t.author(who.DN.String())}
+}
+
+// Lookup returns an entry as the transaction has left it, or nil.
+func (tx *Tx) Lookup(dn schema.DN) *Entry { return tx.next.Lookup(dn) }
+
+// Write applies one write. If it fails, the transaction is as it was and may go on.
+func (tx *Tx) Write(w Write) (Change, error) {
+	if hasClearPasswords(tx.model(), w) {
+		w = hashPasswords(tx.model(), w)
+	}
+	return w.apply(tx)
+}
+
+func (tx *Tx) model() *model { return tx.next.tree.model }
+
+func (tx *Tx) stamp() stamp {
+	tx.next.clock = max(time.Now().UnixMicro(), tx.next.clock+1)
+	return stamp{tx.next.clock, tx.author}
+}
+
+// target finds the entry that a write names, and tests the write's assertion.
+func (tx *Tx) target(dn schema.DN, assert *Filter) (*Entry, error) {
+	if _, served := tx.next.tree.suffixOf(dn); !served {
+		return nil, errOutside(dn)
+	}
+	e, err := tx.access.Find(dn)
+	if err != nil {
+		return nil, err
+	}
+	return e, tx.access.Assert(assert, e)
+}
+
+// Assert returns an error with code AssertionFailed unless f matches e (RFC 4528).
+func (a *Access) Assert(f *Filter, e *Entry) error {
+	if f != nil && !a.Matches(f, e) {
+		return Errorf(AssertionFailed, "the assertion does not hold for %s", e.dn)
+	}
+	return nil
+}
+
+func errOutside(dn schema.DN) error {
+	return Errorf(UnwillingToPerform, "%q is under none of this server's suffixes", dn.String())
+}
+
+// CheckWrite is [Access.CanWrite] with the refusal that a client should get.
+func (a *Access) CheckWrite(e *Entry, t *schema.AttributeType) error {
+	switch {
+	case a.CanWrite(e, t):
+		return nil
+	case a.who.Anonymous():
+		return Errorf(StrongerAuthRequired, "writing needs a login")
+	case t != nil:
+		return attributeError(InsufficientAccessRights, t, "no write access")
+	}
+	return Errorf(InsufficientAccessRights, "no write access to the entry or to all that is below it")
+}
+
+// checkWhole requires the right to write an entry and each of these attributes.
+func (a *Access) checkWhole(e *Entry, attributes []schema.Description) error {
+	err := a.CheckWrite(e, nil)
+	for i := 0; err == nil && !a.who.Admin && i < len(attributes); i++ {
+		err = a.CheckWrite(e, attributes[i].Type)
+	}
+	return err
+}
+
+// record makes a change and notes it for the store.
+func (tx *Tx) record(c Change) Change {
+	tx.put(c)
+	tx.changes = append(tx.changes, c)
+	tx.durable = tx.durable || !c.entry().Dynamic()
+	return c
+}
+
+func (c Change) entry() *Entry {
+	if c.After != nil {
+		return c.After
+	}
+	return c.Before
+}
+
+// put makes a change in memory.
+func (tx *Tx) put(c Change) {
+	s, id := tx.next, c.entry().id
+	s.edits++
+	s.entries.set(id, c.After)
+	if c.Before != nil && c.After != nil && c.Before.dn.Equal(c.After.dn) {
+		return
+	}
+	rename := func(names **nameTree, shared *nameTree) {
+		if *names == shared {
+			*names = shared.Copy()
+		}
+		if c.Before != nil {
+			(*names).Delete(c.Before.dn.Key())
+		}
+		if c.After != nil {
+			(*names).Set(c.After.dn.Key(), id)
+		}
+	}
+	rename(&s.names, tx.base.names)
+	if e := c.entry(); e.IsAlias() || e.IsReferral() {
+		rename(&s.pointers, tx.base.pointers)
+	}
+}
