@@ -54,7 +54,7 @@ type Options struct {
 	// only if that holds for the whole problem. LowerBound holds for the whole problem too.
 	FirstAnswer bool // stop at the first placement
 	TopHalf     bool // search only the cheaper half of each group's candidates
-	TopN        int  // if positive, search only that many of each group's cheapest candidates
+	TopN        int  // if positive, search only that many (or all groups' sizes together, if that is more)
 
 	// WarmStarts are placements to try first, each a list of hosts for every group. Invalid ones are ignored.
 	WarmStarts [][][]int32

@@ -1,122 +1,120 @@
 package solver
 
 import (
-	"cmp"
 	"context"
 	"math"
 	"slices"
 )
 
+var inf = math.Inf(1)
+
 // Solve searches until it has a proof or ctx ends.
 func Solve(ctx context.Context, p *Problem, opt Options) Result {
-	s := plain{ctx: ctx, p: p, top: max(opt.Top, 1), picked: make([][]int, len(p.Groups)), used: map[int32]bool{}}
-	s.first = opt.FirstAnswer || opt.FeasibleOnly
-	s.extend(0, 0, 0)
-	switch {
-	case len(s.found) == 0 && s.stopped:
-		return Result{}
-	case len(s.found) == 0:
-		return Result{Status: Infeasible}
-	case s.stopped || opt.TopHalf || opt.TopN > 0:
-		return Result{Status: Feasible, Placements: s.found}
-	}
-	return Result{Status: Optimal, Placements: s.found, LowerBound: s.found[0].Cost}
+	return solve(ctx, p, opt, defaultLimits)
 }
 
-type plain struct {
-	ctx            context.Context
-	p              *Problem
-	top            int
-	first, stopped bool
-	picked         [][]int
-	used           map[int32]bool
-	found          []Placement
-}
-
-func (s *plain) hosts(g int) []int32 {
-	var hosts []int32
-	for _, i := range s.picked[g] {
-		hosts = append(hosts, s.p.Groups[g].Hosts[i])
+func solve(ctx context.Context, p *Problem, opt Options, lim limits) Result {
+	if opt.FeasibleOnly {
+		return solveFeasible(ctx, p, opt, lim)
 	}
-	slices.Sort(hosts)
-	return hosts
-}
-
-func row(pair PairCost, host int32, others []int32) []float64 {
-	costs := make([]float64, len(others))
-	if pair != nil {
-		pair(host, others, costs)
-	}
-	return costs
-}
-
-func (s *plain) extend(g, from int, cost float64) {
-	if math.IsInf(cost, 1) || len(s.found) == s.top && cost >= s.found[s.top-1].Cost {
-		return
-	}
-	if g == len(s.p.Groups) {
-		found := Placement{Cost: cost}
-		for g := range s.p.Groups {
-			found.Groups = append(found.Groups, s.hosts(g))
+	r := newRun(ctx, opt, lim)
+	m := r.meter()
+	for _, hosts := range opt.WarmStarts {
+		if picks := p.locate(hosts); picks != nil {
+			r.offer(m, p, picks)
 		}
-		s.found = append(s.found, found)
-		slices.SortStableFunc(s.found, func(a, b Placement) int { return cmp.Compare(a.Cost, b.Cost) })
-		s.found, s.stopped = s.found[:min(len(s.found), s.top)], s.first
+	}
+	narrowed := opt.TopHalf || opt.TopN > 0
+	if narrowed {
+		// Only what is proved of the whole problem may be reported.
+		whole := newRun(ctx, Options{}, lim)
+		whole.relax(whole.meter(), p, 0)
+		if whole.floor < inf {
+			r.search(m, p.narrow(opt))
+		}
+		r.floor = whole.floor
+	} else {
+		r.search(m, p)
+	}
+	return r.result(narrowed || opt.FirstAnswer)
+}
+
+// search fills the run's pool and raises its floor.
+func (r *run) search(m *meter, p *Problem) {
+	if !p.paired() {
+		r.relax(m, p, r.top+spareRelaxations)
+	} else {
+		r.relax(m, p, 1)
+	}
+	if r.over() {
 		return
 	}
-	group := &s.p.Groups[g]
-	if len(s.picked[g]) == group.Size {
-		s.extend(g+1, 0, cost+s.links(g))
+	if p = p.trim(m, r.top); m.stopped {
 		return
 	}
-	for i := from; i < len(group.Hosts); i++ {
-		if s.stopped = s.stopped || s.ctx.Err() != nil; s.stopped {
+	if p.cells() > r.limits.directCells || p.candidates() > r.limits.directCandidates {
+		if p = r.shrink(m, p); p == nil {
 			return
 		}
-		host := group.Hosts[i]
-		if s.used[host] || s.capped(g, i) {
-			continue
-		}
-		next := cost + group.Costs[i]
-		for _, c := range row(group.Pair, host, s.hosts(g)) {
-			next += c
-		}
-		s.used[host], s.picked[g] = true, append(s.picked[g], i)
-		s.extend(g, i+1, next)
-		s.used[host], s.picked[g] = false, s.picked[g][:len(s.picked[g])-1]
+	}
+	if mod := newModel(m, p, r.workers); mod != nil {
+		r.raise(mod.optimise(r, r.workers, math.MaxInt64, nil))
 	}
 }
 
-func (s *plain) capped(g, i int) bool {
-	for _, c := range s.p.Groups[g].Caps {
-		room := c.Max
-		for _, j := range s.picked[g] {
-			if c.Labels[j] == c.Labels[i] {
-				room--
-			}
+// solveFeasible makes every allowed choice free, so that the first placement ends the search.
+func solveFeasible(ctx context.Context, p *Problem, opt Options, lim limits) Result {
+	free := Problem{Groups: slices.Clone(p.Groups), Links: slices.Clone(p.Links), Twins: p.Twins}
+	var zeros []float64
+	for g := range free.Groups {
+		group := &free.Groups[g]
+		if len(zeros) < len(group.Hosts) {
+			zeros = make([]float64, len(group.Hosts))
 		}
-		if room <= 0 {
-			return true
-		}
+		group.Costs, group.Pair = zeros[:len(group.Hosts)], allowedOnly(group.Pair)
 	}
-	return false
+	for l := range free.Links {
+		free.Links[l].Cost = allowedOnly(free.Links[l].Cost)
+	}
+	opt.FeasibleOnly, opt.Top = false, 1
+	result := solve(ctx, &free, opt, lim)
+	for i, found := range result.Placements {
+		unhurried := newRun(context.WithoutCancel(ctx), Options{}, lim).meter()
+		result.Status, result.Placements[i].Cost = Feasible, p.price(unhurried, p.locate(found.Groups))
+	}
+	return result
 }
 
-func (s *plain) links(g int) (total float64) {
-	for _, link := range s.p.Links {
-		if max(link.A, link.B) != g {
-			continue
-		}
-		sum, least := 0.0, math.Inf(1)
-		for _, host := range s.hosts(link.A) {
-			for _, c := range row(link.Cost, host, s.hosts(link.B)) {
-				sum, least = sum+c, min(least, c)
-			}
-		}
-		if link.One {
-			sum = least
-		}
-		total += sum
+func allowedOnly(pair PairCost) PairCost {
+	if pair == nil {
+		return nil
 	}
-	return total
+	return func(host int32, others []int32, costs []float64) {
+		pair(host, others, costs)
+		forbidden := math.Float64bits(inf)
+		for i, c := range costs[:len(others)] {
+			var bits uint64
+			if math.Float64bits(c) == forbidden {
+				bits = forbidden
+			}
+			costs[i] = math.Float64frombits(bits)
+		}
+	}
+}
+
+// narrow keeps the cheapest candidates of each group, and never fewer than all the groups need together.
+func (p *Problem) narrow(opt Options) *Problem {
+	kept := make(picks, len(p.Groups))
+	for g := range p.Groups {
+		costs := p.Groups[g].Costs
+		count := len(costs)
+		if opt.TopHalf {
+			count = (count + 1) / 2
+		}
+		if opt.TopN > 0 {
+			count = min(count, opt.TopN)
+		}
+		kept[g] = lowest(costs, max(count, p.size()))
+	}
+	return p.subset(kept)
 }

@@ -1,0 +1,199 @@
+package solver
+
+import (
+	"sync"
+	"sync/atomic"
+)
+
+// walkShare is how many times as much work branch and bound gets as local search.
+const walkShare = 5
+
+// optimise alternates local search and branch and bound in stages of doubling length, so an easy problem ends
+// in its first stage. Local search begins at start, if there is one. The result is a floor for the model.
+func (mod *model) optimise(r *run, workers int, budget int64, start picks) (floor float64) {
+	t := &team{model: mod, run: r, ranked: make([]bool, len(mod.groups))}
+	t.wake.L = &t.mu
+	lead := t.member(0)
+	if start == nil {
+		start = mod.problem.locate(r.best())
+	}
+	lead.walker.begin(start)
+	var floors *floors
+	root := mod.root(nil, -1)
+	stage := r.limits.firstBudget
+	for round := 0; lead.work < budget; round, stage = round+1, min(2*stage, maxStage) {
+		if !lead.evaluate(root) {
+			return t.finish(inf)
+		}
+		if floor = max(floor, root.bound); r.over() {
+			break
+		}
+		active := min(workers, 1+round)
+		t.parallel(active, func(w *member) { w.walker.walk(root, stage/walkShare) })
+		if !lead.evaluate(root) {
+			return t.finish(inf)
+		}
+		restart := round == 0
+		if len(mod.parts) > 1 && round > 1 && t.stacks(root) > 0 {
+			if floors == nil {
+				floors = newFloors(mod)
+			}
+			if floors.improve(t, root, min(active, t.stacks(root)), stage) {
+				restart, root = true, mod.root(floors, -1)
+				t.rank()
+				if !lead.evaluate(root) {
+					return t.finish(inf)
+				}
+			}
+		}
+		if stacks := t.stacks(root); stacks > 0 {
+			if restart || t.open == nil {
+				t.open = []*node{lead.copy(root)}
+			}
+			if floor = max(floor, t.explore(min(active, stacks), stage)); floor >= r.cutoff() {
+				break
+			}
+		}
+	}
+	return t.finish(floor)
+}
+
+// maxStage keeps local search coming back, and budgets from overflowing.
+const maxStage = 1 << 30
+
+// team is the workers that search one model.
+type team struct {
+	*model
+	run     *run
+	members []*member
+	ranked  []bool
+
+	mu     sync.Mutex
+	wake   sync.Cond
+	open   []*node // the nodes that no worker holds
+	busy   int
+	hungry atomic.Int32
+	paused atomic.Bool
+}
+
+type member struct {
+	*searcher
+	walker *walker
+}
+
+func (t *team) member(w int) *member {
+	for len(t.members) <= w {
+		m := t.run.meter()
+		t.members = append(t.members, &member{newSearcher(t.model, m, t.ranked), newWalker(t.model, m)})
+	}
+	return t.members[w]
+}
+
+func (t *team) parallel(workers int, job func(*member)) {
+	t.member(workers - 1)
+	parallel(workers, func(w int) { job(t.members[w]) })
+}
+
+// finish adds the placements that symmetry hid. Until they are in, nothing is proved beyond the best one.
+func (t *team) finish(floor float64) float64 {
+	if t.run.top > 1 && floor >= t.run.cutoff() && !t.run.shared && !t.mirror(t.run.meter()) {
+		return min(floor, t.run.pool[0].Cost*(1-2*tolerance))
+	}
+	return floor
+}
+
+// stacks is the number of workers whose stacks fit in memory.
+func (t *team) stacks(root *node) int {
+	count := 0
+	for g := range root.groups {
+		count += len(root.groups[g].cands)
+	}
+	return t.run.limits.stacked / max(1, count*t.problem.size())
+}
+
+// rank has siblings taken in order of cost, which bounds the first of them by its share of the cutoff. That is
+// no help while nothing has a cost, and it cannot be combined with skipping twins.
+func (t *team) rank() {
+	for g, group := range t.groups {
+		if group.sibling >= 0 && len(t.parts[group.part]) == 1 && !t.twinned && t.run.cutoff() < inf {
+			t.ranked[g], t.ranked[group.sibling] = true, true
+		}
+	}
+}
+
+func (s *searcher) copy(n *node) *node {
+	c := s.newNode(n)
+	for g := range c.groups {
+		c.groups[g].cands = append(c.groups[g].cands, n.groups[g].cands...)
+	}
+	return c
+}
+
+// explore works on the open nodes until one worker has spent budget. It returns the lowest bound of those left.
+func (t *team) explore(workers int, budget int64) float64 {
+	t.paused.Store(false)
+	t.parallel(workers, func(w *member) {
+		defer t.leave(w.searcher)
+		until := w.work + budget
+		for t.take(w.searcher) {
+			for len(w.stack) > 0 {
+				if w.step(); w.stopped || w.work >= until || t.paused.Load() {
+					return
+				}
+				if t.hungry.Load() > 0 && len(w.stack) > 1 {
+					t.give(w.searcher)
+				}
+			}
+			t.mu.Lock()
+			t.busy--
+			t.mu.Unlock()
+		}
+	})
+	t.busy = 0
+	return lowestBound(t.open)
+}
+
+func lowestBound(nodes []*node) float64 {
+	bound := inf
+	for _, n := range nodes {
+		bound = min(bound, n.bound)
+	}
+	return bound
+}
+
+// take waits for an open node, and reports false when the stage is over.
+func (t *team) take(s *searcher) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for len(t.open) == 0 && t.busy > 0 && !t.paused.Load() {
+		t.hungry.Add(1)
+		t.wake.Wait()
+	}
+	if len(t.open) == 0 || t.paused.Load() {
+		return false
+	}
+	last := len(t.open) - 1
+	s.stack, t.open = append(s.stack, t.open[last]), t.open[:last]
+	t.busy++
+	return true
+}
+
+// give hands over the bottom of the stack, which has the most work in it.
+func (t *team) give(s *searcher) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.open = append(t.open, s.stack[0])
+	s.stack = append(s.stack[:0], s.stack[1:]...)
+	t.hungry.Store(0)
+	t.wake.Broadcast()
+}
+
+// leave ends the stage for everyone.
+func (t *team) leave(s *searcher) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.open, s.stack = append(t.open, s.stack...), s.stack[:0]
+	t.paused.Store(true)
+	t.hungry.Store(0)
+	t.wake.Broadcast()
+}
