@@ -29,6 +29,7 @@ func (c *Config) validate() error {
 		v.access(&c.Access[i], item("access", i))
 	}
 	v.providers()
+	v.broker()
 	for i := range c.Attributes {
 		v.attribute(&c.Attributes[i], item("attributes", i))
 	}

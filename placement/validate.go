@@ -16,9 +16,10 @@ const (
 	MaxQueryBytes = 1 << 20
 
 	maxGroups      = 64
-	maxHosts       = 10_000 // in all groups together
-	maxPairedHosts = 1_024  // in all groups that a pair or between rule judges
-	maxReplyHosts  = 50_000 // in all placements together
+	maxHosts       = 10_000     // in all groups together
+	maxPairedHosts = 1_024      // in all groups that a pair or between rule judges
+	maxReplyHosts  = 50_000     // in all placements together
+	maxReplyPairs  = 10_000_000 // over all rules and placements
 	maxGroupRules  = 64
 	maxBetween     = 2_016 // one for each pair of maxGroups
 	maxValues      = 10_000
@@ -78,12 +79,27 @@ func (q *Query) Validate() error {
 	}
 	c.that(q.Top >= 0 && q.Top <= maxTop, "top", "must be from 1 to %d, not %d", maxTop, q.Top)
 	c.count("top", q.Top*hosts, maxReplyHosts, "hosts in all placements")
+	c.count("top", max(1, q.Top)*q.pairsJudged(), maxReplyPairs, "pairs to judge over all rules and placements")
 	c.that(q.Shortcuts.TopN >= 0, "shortcuts.top_n", "must not be negative")
 	c.duration("time_limit", q.TimeLimit, minTimeLimit, maxTimeLimit)
 	c.duration("interval", q.Interval, minInterval, maxInterval)
 	c.penalty("move_penalty", q.MovePenalty)
 	choice(&c, "explain", cmp.Or(q.Explain, ExplainQuick), ExplainCounts, ExplainQuick, ExplainFull)
 	return c.fault
+}
+
+func (q *Query) pairsJudged() (pairs int) {
+	sizes := make(map[string]int, len(q.Groups))
+	for _, group := range q.Groups {
+		sizes[group.Name] = group.Size
+		pairs += len(group.Pairs) * group.Size * (group.Size - 1) / 2
+	}
+	for _, rule := range q.Between {
+		if len(rule.Groups) == 2 {
+			pairs += sizes[rule.Groups[0]] * sizes[rule.Groups[1]]
+		}
+	}
+	return pairs
 }
 
 // checker keeps the first fault.

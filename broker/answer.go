@@ -1,0 +1,181 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"example.org/mds/broker/internal/solver"
+	"example.org/mds/dit"
+	"example.org/mds/placement"
+)
+
+// A quick explanation takes this many times as long as the proof did, or minExplainTime if that is longer.
+const (
+	explainFactor  = 8
+	minExplainTime = 50 * time.Millisecond
+)
+
+// answer runs one query. If the snapshot is still unchanged and no statistic is asked for, the result is nil.
+func (b *Broker) answer(ctx context.Context, r *request, unchanged *dit.Snapshot) (*placement.Result, *dit.Snapshot, error) {
+	if err := b.queue.enter(); err != nil {
+		return nil, nil, err
+	}
+	defer b.queue.leave()
+	snapshot, err := b.read(ctx, r, true)
+	if err != nil || snapshot == unchanged && len(r.sampled) == 0 {
+		return nil, snapshot, err
+	}
+	s, err := b.newScope(r, snapshot)
+	if err != nil {
+		return nil, nil, err
+	}
+	result, err := b.decide(ctx, &job{broker: b, request: r, scope: s})
+	return result, snapshot, cmp.Or(ctx.Err(), err)
+}
+
+func (b *Broker) decide(ctx context.Context, j *job) (*placement.Result, error) {
+	ctx, forget := b.whileOpen(ctx)
+	defer forget()
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(cmp.Or(j.request.TimeLimit, placement.DefaultTimeLimit)))
+	defer cancel()
+	err := b.queue.run(ctx, j.attempt)
+	if err != nil && (!errors.Is(err, errNoTurn) || len(j.found.Placements) == 0) {
+		return nil, err
+	}
+	result := &placement.Result{Status: placement.Status(j.found.Status.String()), LowerBound: j.found.LowerBound, Placements: []placement.Placement{}}
+	if len(j.found.Placements) > 0 {
+		j.preferCurrent()
+		for _, found := range j.found.Placements {
+			result.Placements = append(result.Placements, j.report(found.Groups))
+		}
+		// Sums taken in another order may differ from the solver's in their last digit.
+		slices.SortStableFunc(result.Placements, func(a, b placement.Placement) int { return cmp.Compare(a.Penalty, b.Penalty) })
+		if best := result.Placements[0].Penalty; result.Status == placement.Optimal || best < result.LowerBound {
+			result.LowerBound = best
+		}
+		return result, nil
+	}
+	var e placement.Explanation
+	if result.Status == placement.Infeasible {
+		e = j.explain(ctx)
+	}
+	e.Groups = append([]placement.Funnel{}, j.funnels...)
+	e.Summary = summary(result.Status, &e)
+	result.Explanation = &e
+	return result, nil
+}
+
+// job is one query's search, which may take several attempts.
+type job struct {
+	broker  *Broker
+	request *request
+	scope   *scope
+
+	plan    plan
+	problem *solver.Problem
+	funnels []placement.Funnel
+	current [][]int32 // where the query says that the groups are now, if that is a whole placement
+	found   solver.Result
+	spent   time.Duration
+}
+
+func (j *job) attempt(ctx context.Context, workers int) (done bool) {
+	defer func(started time.Time) { j.spent += time.Since(started) }(time.Now())
+	if j.problem == nil && !j.prepare(ctx) {
+		return false
+	}
+	shortcuts := j.request.Shortcuts
+	options := solver.Options{
+		Top: j.request.Top, Workers: workers,
+		FirstAnswer: shortcuts.FirstAnswer, TopHalf: shortcuts.TopHalf, TopN: shortcuts.TopN,
+	}
+	if j.current != nil {
+		options.WarmStarts = append(options.WarmStarts, j.current)
+	}
+	for _, earlier := range j.found.Placements {
+		options.WarmStarts = append(options.WarmStarts, earlier.Groups)
+	}
+	found := solver.Solve(ctx, j.problem, options)
+	found.LowerBound = max(found.LowerBound, j.found.LowerBound)
+	if len(found.Placements) >= len(j.found.Placements) {
+		j.found = found
+	}
+	return ctx.Err() == nil || found.Status == solver.Optimal || found.Status == solver.Infeasible
+}
+
+func (j *job) prepare(ctx context.Context) bool {
+	var err error
+	if j.plan, err = j.broker.compile(ctx, j.request, j.scope); err != nil {
+		return false
+	}
+	j.current = nil
+	for _, group := range j.request.Groups {
+		hosts := slices.Sorted(maps.Keys(j.scope.hostsNamed(group.Current)))
+		if j.current = append(j.current, hosts); len(hosts) != group.Size {
+			j.current = nil
+			break
+		}
+	}
+	j.problem, j.funnels = j.plan.problem(ctx)
+	return j.problem != nil
+}
+
+// preferCurrent puts the current placement first if it is as good as the best, so that a tie moves nothing.
+func (j *job) preferCurrent() {
+	if j.current == nil {
+		return
+	}
+	found := j.found.Placements
+	if best := found[0].Cost; j.plan.cost(j.current) > best+best*1e-9 {
+		return
+	}
+	others := slices.DeleteFunc(slices.Clone(found), func(p solver.Placement) bool { return slices.EqualFunc(p.Groups, j.current, slices.Equal) })
+	j.found.Placements = append([]solver.Placement{{Groups: j.current}}, others...)[:len(found)]
+}
+
+// explain looks for the cause of a refusal. At worst it names the whole query as the conflict.
+func (j *job) explain(ctx context.Context) placement.Explanation {
+	p := j.plan.without(func(r rule) bool { return r.kind == onMoves })
+	best := placement.Explanation{Conflict: p.members()}
+	if j.request.Explain == placement.ExplainCounts {
+		return best
+	}
+	// To judge the query without a filter takes fresh values of the hosts that the filter left out.
+	wider := j.scope
+	if j.request.filtered() {
+		snapshot, err := j.broker.read(ctx, j.request, false)
+		if err == nil && snapshot != j.scope.access.Snapshot() {
+			wider, err = j.broker.newScope(j.request, snapshot)
+		}
+		if err != nil {
+			return best
+		}
+	}
+	if j.request.Explain != placement.ExplainFull {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, max(minExplainTime, explainFactor*j.spent))
+		defer cancel()
+	}
+	_ = j.broker.queue.run(ctx, func(ctx context.Context, workers int) bool { // with no turn, the refusal stands as it is
+		if wider != j.scope {
+			recompiled, err := j.broker.compile(ctx, j.request, wider)
+			if err != nil {
+				return false
+			}
+			p = recompiled.without(func(r rule) bool { return r.kind == onMoves })
+			if status, _ := (&prober{workers: workers}).probe(ctx, p); status != solver.Infeasible {
+				return status == solver.Feasible
+			}
+		}
+		e, done := explain(ctx, p, workers)
+		if done || len(e.Relaxations) >= len(best.Relaxations) && len(e.Conflict) <= len(best.Conflict) {
+			best = e
+		}
+		return done
+	})
+	return best
+}

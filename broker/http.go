@@ -1,0 +1,74 @@
+package broker
+
+import (
+	_ "embed" // for the OpenAPI document
+	"net/http"
+	"sync"
+
+	"gopkg.in/yaml.v3"
+
+	"example.org/mds/internal/httpapi"
+	"example.org/mds/placement"
+)
+
+func (b *Broker) routes() map[string]httpapi.HandlerFunc {
+	return map[string]httpapi.HandlerFunc{
+		"POST /v1/place":       b.servePlace,
+		"POST /v1/place/watch": b.serveWatch,
+		"GET /v1/openapi.json": serveOpenAPI,
+	}
+}
+
+// Register adds the broker's routes to mux. A caller is anonymous unless the server has logged it in.
+func (b *Broker) Register(mux *http.ServeMux) {
+	for pattern, handler := range b.routes() {
+		mux.Handle(pattern, handler)
+	}
+}
+
+func badRequest(err error) error { return httpapi.Errorf(http.StatusBadRequest, "%v", err) }
+
+func (b *Broker) readRequest(w http.ResponseWriter, r *http.Request) (*request, error) {
+	body, err := httpapi.ReadBody(w, r, placement.MaxQueryBytes)
+	if err != nil {
+		return nil, err
+	}
+	query, err := placement.Parse(body)
+	if err != nil {
+		return nil, badRequest(err)
+	}
+	request, err := b.resolve(httpapi.Caller(r.Context()), query)
+	if err != nil {
+		return nil, badRequest(err)
+	}
+	return request, nil
+}
+
+func (b *Broker) servePlace(w http.ResponseWriter, r *http.Request) error {
+	request, err := b.readRequest(w, r)
+	if err != nil {
+		return err
+	}
+	result, _, err := b.answer(r.Context(), request, nil)
+	if err != nil {
+		return err
+	}
+	httpapi.WriteJSON(w, http.StatusOK, result)
+	return nil
+}
+
+//go:embed openapi.yaml
+var openAPISource []byte
+
+var openAPI = sync.OnceValues(func() (document map[string]any, err error) {
+	err = yaml.Unmarshal(openAPISource, &document)
+	return document, err
+})
+
+func serveOpenAPI(w http.ResponseWriter, _ *http.Request) error {
+	document, err := openAPI()
+	if err == nil {
+		httpapi.WriteJSON(w, http.StatusOK, document)
+	}
+	return err
+}

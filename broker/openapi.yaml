@@ -1,0 +1,289 @@
+openapi: 3.1.0
+info:
+  title: mds
+  version: "1"
+  description: >-
+    Places groups of hosts from an mds directory. An answer uses only what the caller may read.
+    A request's body may be JSON or YAML, whatever its Content-Type, and an unknown key in it is an error.
+security: [{}, {login: []}]
+paths:
+  /v1/place:
+    post:
+      operationId: place
+      summary: Find the best placements for a query
+      requestBody: {$ref: "#/components/requestBodies/Query"}
+      responses:
+        "200":
+          description: The answer, whether or not there is a placement.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Result"}}}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/BadLogin"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "429": {$ref: "#/components/responses/Busy"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/place/watch:
+    post:
+      operationId: watchPlacement
+      summary: Follow the best placement for a query as the directory changes
+      requestBody: {$ref: "#/components/requestBodies/Query"}
+      responses:
+        "200":
+          description: >-
+            Server-sent events. The data of a `placement` event is an Update.
+            The data of a `problem` event is a Problem, and the stream ends after it.
+          content: {text/event-stream: {schema: {type: string}}}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/BadLogin"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "429": {$ref: "#/components/responses/Busy"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/openapi.json:
+    get:
+      operationId: getOpenAPI
+      summary: Get this document
+      responses:
+        "200":
+          description: This document.
+          content: {application/json: {schema: {type: object}}}
+        default: {$ref: "#/components/responses/Problem"}
+components:
+  securitySchemes:
+    login: {type: http, scheme: basic, description: A DN and its password.}
+  requestBodies:
+    Query:
+      required: true
+      content:
+        application/json: {schema: {$ref: "#/components/schemas/Query"}}
+        application/yaml: {schema: {$ref: "#/components/schemas/Query"}}
+  responses:
+    BadRequest:
+      description: The request is malformed or past a limit. The detail names the field.
+      content: &problem {application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}}
+    BadLogin: {description: The DN or the password is wrong., content: *problem}
+    TooLarge: {description: The body is larger than 1 MiB., content: *problem}
+    Busy:
+      description: The server has no room for this request now.
+      headers: {Retry-After: {description: Seconds to wait., schema: {type: integer}}}
+      content: *problem
+    Problem: {description: Any other failure., content: *problem}
+  schemas:
+    Problem:
+      type: object
+      description: An RFC 9457 problem.
+      required: [title, status, detail]
+      properties:
+        title: {type: string}
+        status: {type: integer}
+        detail: {type: string}
+    Query:
+      type: object
+      additionalProperties: false
+      required: [groups]
+      properties:
+        base: {type: string, description: The DN of the subtree to take hosts from.}
+        groups: {type: array, minItems: 1, items: {$ref: "#/components/schemas/Group"}}
+        between: {type: array, items: {$ref: "#/components/schemas/BetweenRule"}}
+        top: {type: integer, minimum: 0, default: 1, description: How many of the best distinct placements to return.}
+        time_limit: {$ref: "#/components/schemas/Duration", description: Bounds the search and its explanation. The default is 1s.}
+        shortcuts: {$ref: "#/components/schemas/Shortcuts"}
+        explain: {type: string, enum: [counts, quick, full], default: quick, description: The effort spent on a refusal.}
+        move_penalty: {type: number, minimum: 0, description: Paid for each host that joins a group which lists its current hosts.}
+        interval: {$ref: "#/components/schemas/Duration", description: How often a watched query is asked again. The default is 1s.}
+    Duration: {type: [string, number], description: 'A time such as "500ms" or "2s", or a number of seconds.'}
+    Group:
+      type: object
+      additionalProperties: false
+      required: [name, size]
+      properties:
+        name: {type: string}
+        size: {type: integer, minimum: 1}
+        filter: {type: string, description: An LDAP filter that every host must match.}
+        node: {type: array, items: {$ref: "#/components/schemas/NodeRule"}}
+        near: {type: array, items: {$ref: "#/components/schemas/NearRule"}}
+        pairs: {type: array, items: {$ref: "#/components/schemas/PairRule"}}
+        max_per:
+          type: object
+          description: By attribute, how many hosts of the group may share a value.
+          additionalProperties: {type: integer, minimum: 1}
+        current: {type: array, items: {type: string}, description: The names of the hosts that the group has now.}
+    Range:
+      type: object
+      description: An inclusive interval. An end that is left out is open.
+      additionalProperties: false
+      properties:
+        min: {type: number}
+        max: {type: number}
+    NodeRule:
+      type: object
+      description: Judges an attribute as a number, or else by one_of and penalties. It rules out a host that lacks the attribute.
+      additionalProperties: false
+      required: [attribute]
+      properties:
+        attribute: {type: string, description: An attribute's name or alias.}
+        statistic: {type: string, enum: [mean, deviation, minimum, maximum], description: Taken over the broker's window.}
+        required: &required {$ref: "#/components/schemas/Range", description: Every value outside it is forbidden.}
+        preferred: &preferred {$ref: "#/components/schemas/Range", description: A value inside it costs nothing.}
+        penalty: &penalty {type: number, minimum: 0, description: The cost of each unit outside the preferred range.}
+        one_of: {type: array, minItems: 1, items: {type: string}, description: Every other value is forbidden.}
+        penalties: {type: object, additionalProperties: {type: number, minimum: 0}, description: The cost of some values.}
+    NearRule:
+      type: object
+      description: Judges the latency from each host to a reference host.
+      additionalProperties: false
+      required: [host]
+      properties:
+        host: {type: string, description: A host name or a configured location.}
+        required: *required
+        preferred: *preferred
+        penalty: *penalty
+    PairRule:
+      type: object
+      description: Judges every unordered pair of a group's hosts.
+      additionalProperties: false
+      required: [metric]
+      properties:
+        metric: &metric {type: string, enum: [latency, bandwidth], description: Round trip in ms or bandwidth in Mb/s.}
+        required: *required
+        preferred: *preferred
+        penalty: *penalty
+    BetweenRule:
+      type: object
+      description: Judges the pairs that have a host in each of two groups.
+      additionalProperties: false
+      required: [groups, pairs, metric]
+      properties:
+        groups: {type: array, minItems: 2, maxItems: 2, items: {type: string}}
+        pairs: {type: string, enum: [one, all], description: The cheapest allowed pair or every pair.}
+        metric: *metric
+        required: *required
+        preferred: *preferred
+        penalty: *penalty
+    Shortcuts:
+      type: object
+      description: They trade quality for time. An answer found with one is never called optimal.
+      additionalProperties: false
+      properties:
+        first_answer: {type: boolean, description: Stop at the first valid placement.}
+        top_half: {type: boolean, description: Search only the cheaper half of each group's candidates.}
+        top_n: {type: integer, minimum: 0, description: Search only that many of each group's cheapest candidates.}
+    Result:
+      type: object
+      required: [status, lower_bound, placements]
+      properties: &result
+        status: {type: string, enum: [optimal, feasible, infeasible, unknown]}
+        lower_bound: {type: number, description: No placement has a lower penalty.}
+        placements: {type: array, items: {$ref: "#/components/schemas/Placement"}, description: The lowest penalty first.}
+        explanation: {$ref: "#/components/schemas/Explanation", description: Present when there is no placement.}
+    Update:
+      type: object
+      description: A result that differs from the one before it in a watch.
+      required: [status, lower_bound, placements, change, change_since_first]
+      properties:
+        <<: *result
+        change: {type: number, description: The best penalty less that of the last update that had one.}
+        change_since_first: {type: number}
+        moved: {type: array, items: {$ref: "#/components/schemas/Move"}}
+    Move:
+      type: object
+      required: [group, left, joined]
+      properties:
+        group: {type: string}
+        left: {type: array, items: {type: string}}
+        joined: {type: array, items: {type: string}}
+    Placement:
+      type: object
+      required: [penalty, groups]
+      properties:
+        penalty: {type: number, description: The sum over groups and between.}
+        groups: {type: array, items: {$ref: "#/components/schemas/PlacedGroup"}}
+        between: {type: array, items: {$ref: "#/components/schemas/Charge"}}
+        moves: {type: integer, description: How many hosts are new to a group which listed its current ones.}
+    PlacedGroup:
+      type: object
+      required: [name, penalty, hosts]
+      properties:
+        name: {type: string}
+        penalty: {type: number, description: The sum over its rules.}
+        hosts: {type: array, items: {$ref: "#/components/schemas/Host"}}
+        rules: {type: array, items: {$ref: "#/components/schemas/Charge"}}
+    Host:
+      type: object
+      required: [name, dn, penalty, values]
+      properties:
+        name: {type: string}
+        dn: {type: string}
+        penalty: {type: number, description: What the host costs without its pairs.}
+        values: {type: object, additionalProperties: {type: string}, description: The values that it was judged by.}
+        ages: {type: object, additionalProperties: {type: number}, description: Seconds since each value was obtained.}
+        samples: {type: object, additionalProperties: {type: integer}, description: How many samples each statistic covers.}
+    Rule:
+      type: object
+      required: [field, text]
+      properties: &rule
+        field: {type: string, description: 'A place in the query, like "groups[0].node[1]".'}
+        text: {type: string, description: For people. It may change between versions.}
+    Charge:
+      type: object
+      description: What one rule costs in a placement.
+      required: [field, text, penalty]
+      properties:
+        <<: *rule
+        penalty: {type: number}
+        links: {$ref: "#/components/schemas/Links"}
+    Links:
+      type: object
+      description: The pairs that a rule on latency or bandwidth judged.
+      required: [min, max, measured, estimated, worst]
+      properties:
+        min: {type: number}
+        max: {type: number}
+        measured: {type: integer}
+        estimated: {type: integer}
+        worst: {type: array, maxItems: 10, items: {$ref: "#/components/schemas/Link"}}
+    Link:
+      type: object
+      required: [from, to, value, source, penalty]
+      properties:
+        from: {type: string}
+        to: {type: string}
+        value: {type: number}
+        source: {type: string, enum: [measured, representatives, coordinates]}
+        penalty: {type: number}
+        age: {type: number, description: Seconds since the value was obtained.}
+    Explanation:
+      type: object
+      required: [summary, groups, minimal]
+      properties:
+        summary: {type: string, description: For people. It may change between versions.}
+        groups: {type: array, items: {$ref: "#/components/schemas/Funnel"}}
+        conflict: {type: array, items: {$ref: "#/components/schemas/Rule"}, description: Sizes and rules that are proved to have no placement.}
+        minimal: {type: boolean, description: Whether the conflict is proved to vanish without any one member.}
+        relaxations: {type: array, items: {$ref: "#/components/schemas/Relaxation"}, description: A placement was found under each.}
+    Funnel:
+      type: object
+      required: [name, size, hosts]
+      properties:
+        name: {type: string}
+        size: {type: integer}
+        hosts: {type: integer, description: The count before the first rule.}
+        steps: {type: array, items: {$ref: "#/components/schemas/Step"}}
+    Step:
+      type: object
+      required: [field, text, left]
+      properties:
+        <<: *rule
+        left: {type: integer, description: The hosts that remain. For max_per it is how many the group could take together.}
+        lacking: {type: integer, description: The hosts ruled out because they have no value.}
+    Relaxation:
+      type: object
+      required: [changes]
+      properties:
+        changes: {type: array, items: {$ref: "#/components/schemas/Change"}}
+    Change:
+      type: object
+      description: A new number for a field, or without from and to the removal of a rule.
+      required: [field, text]
+      properties:
+        <<: *rule
+        from: {type: number}
+        to: {type: number}

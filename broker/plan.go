@@ -1,0 +1,297 @@
+package broker
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"example.org/mds/broker/internal/solver"
+	"example.org/mds/placement"
+)
+
+var forbidden = math.Inf(1)
+
+// curve turns a value into a cost. NaN stands for a value that is lacking.
+type curve struct {
+	min, max             float64 // required
+	preferMin, preferMax float64
+	penalty              float64
+}
+
+func newCurve(required, preferred placement.Range, penalty float64) curve {
+	c := curve{penalty: penalty}
+	c.min, c.max = required.Ends()
+	c.preferMin, c.preferMax = preferred.Ends()
+	return c
+}
+
+var (
+	// anyValue costs nothing, and only needs a value.
+	anyValue = newCurve(placement.Range{}, placement.Range{}, 0)
+	// ownCost is for values that are costs already.
+	ownCost = newCurve(placement.Range{}, placement.Range{Max: new(0.0)}, 1)
+)
+
+func (c *curve) cost(value float64) float64 {
+	switch {
+	case !(value >= c.min && value <= c.max):
+		return forbidden
+	case value > c.preferMax:
+		return c.penalty * (value - c.preferMax)
+	case value < c.preferMin:
+		return c.penalty * (c.preferMin - value)
+	}
+	return 0
+}
+
+// excess is how far a value lies outside the required range.
+func (c *curve) excess(value float64) float64 { return max(c.min-value, value-c.max, 0) }
+
+// prefers reports whether a suits the curve better than b does.
+func (c *curve) prefers(a, b float64) bool {
+	if math.IsNaN(a) || math.IsNaN(b) {
+		return !math.IsNaN(a)
+	}
+	return c.excess(a) < c.excess(b) || c.cost(a) < c.cost(b)
+}
+
+func (c *curve) bounded() bool { return !math.IsInf(c.min, 0) || !math.IsInf(c.max, 0) }
+
+func (c curve) widened(by float64) curve {
+	c.min, c.max = c.min-by, c.max+by
+	return c
+}
+
+// hostValues sets values[i] to the number by which a rule judges hosts[i], or to NaN. Of several it picks the one that
+// c prefers. Every rule on single hosts has this form: a filter gives 0 or NaN, and an expression would give its rank.
+type hostValues func(c *curve, hosts []int32, values []float64)
+
+type ruleKind int
+
+const (
+	onHosts    ruleKind = iota
+	onMoves             // on hosts too, but it forbids none
+	onLabels            // max_per: the values are label numbers
+	onPairs             // within a group
+	onAllPairs          // between two groups
+	onOnePair
+)
+
+// rule is one compiled rule of a query.
+type rule struct {
+	placement.Rule
+	subject      string // what its bounds are on, like "latency"
+	kind         ruleKind
+	group, other int // equal, unless the rule is between groups
+	curve        curve
+	values       hostValues // nil for a rule on pairs
+	most         int        // hosts with one label
+	network      *network   // for latency and bandwidth
+	reference    *reference // for near
+}
+
+// plan is a query compiled against one state of the directory. Its methods never change it.
+type plan struct {
+	hosts []int32 // all that the caller may be given, ascending
+	names []string
+	sizes []int // 0 leaves the group out
+	rules []rule
+	twins []int32
+}
+
+func (p plan) withSize(group, size int) plan {
+	p.sizes = slices.Clone(p.sizes)
+	p.sizes[group] = size
+	return p
+}
+
+func (p plan) withRule(i int, r rule) plan {
+	p.rules = slices.Clone(p.rules)
+	p.rules[i] = r
+	return p
+}
+
+func (p plan) without(drop func(rule) bool) plan {
+	p.rules = slices.DeleteFunc(slices.Clone(p.rules), drop)
+	return p
+}
+
+func (p plan) withoutRule(field string) plan {
+	return p.without(func(r rule) bool { return r.Field == field })
+}
+
+func (p plan) withoutGroup(group int) plan {
+	return p.withSize(group, 0).without(func(r rule) bool { return r.group == group || r.other == group })
+}
+
+// block is how many values are worked on at a time, so that they stay in the processor's cache.
+const block = 512
+
+// sift applies a rule to hosts and their costs in place, and counts the hosts that lack its value.
+func (r *rule) sift(hosts []int32, costs []float64) (_ []int32, _ []float64, lacking int) {
+	values, kept := make([]float64, min(block, len(hosts))), 0
+	for start := 0; start < len(hosts); start += block {
+		part := hosts[start:min(start+block, len(hosts))]
+		r.values(&r.curve, part, values[:len(part)])
+		for i, host := range part {
+			if cost := r.curve.cost(values[i]); cost < forbidden {
+				hosts[kept], costs[kept] = host, costs[start+i]+cost
+				kept++
+			} else if math.IsNaN(values[i]) {
+				lacking++
+			}
+		}
+	}
+	return hosts[:kept], costs[:kept], lacking
+}
+
+func (r *rule) valuesOf(hosts []int32) []float64 {
+	values := make([]float64, len(hosts))
+	r.values(&r.curve, hosts, values)
+	return values
+}
+
+// labels numbers the hosts' labels from 0, and says how many of the hosts the rule would allow together.
+func (r *rule) labels(hosts []int32) (labels []int32, room int) {
+	values := r.valuesOf(hosts)
+	labels = make([]int32, len(hosts))
+	var counts []int
+	for i, value := range values {
+		label := int(value)
+		if label >= len(counts) {
+			counts = append(counts, make([]int, label+1-len(counts))...)
+		}
+		if counts[label]++; counts[label] <= r.most {
+			room++
+		}
+		labels[i] = int32(label)
+	}
+	return labels, room
+}
+
+// pairCost sums rules on pairs. It is nil if there are none.
+func pairCost(rules ...rule) solver.PairCost {
+	if len(rules) == 0 {
+		return nil
+	}
+	first, rest := rules[0], pairCost(rules[1:]...)
+	return func(host int32, others []int32, costs []float64) {
+		if rest == nil {
+			first.network.row(host, others, costs)
+			for i, value := range costs[:len(others)] {
+				costs[i] = first.curve.cost(value)
+			}
+			return
+		}
+		rest(host, others, costs)
+		for i, other := range others {
+			if costs[i] < forbidden {
+				costs[i] += first.curve.cost(first.network.value(host, other))
+			}
+		}
+	}
+}
+
+// group narrows the hosts to one group's candidates, and records what each rule left.
+func (p plan) group(g int) (solver.Group, placement.Funnel) {
+	group := solver.Group{Size: p.sizes[g], Hosts: slices.Clone(p.hosts), Costs: make([]float64, len(p.hosts))}
+	funnel := placement.Funnel{Name: p.names[g], Size: p.sizes[g], Hosts: len(p.hosts)}
+	var pairs, caps []rule
+	for _, r := range p.rules {
+		switch {
+		case r.group != g:
+		case r.kind == onPairs:
+			pairs = append(pairs, r)
+		case r.values != nil:
+			step := placement.Step{Rule: r.Rule}
+			group.Hosts, group.Costs, step.Lacking = r.sift(group.Hosts, group.Costs)
+			if step.Left = len(group.Hosts); r.kind != onMoves {
+				funnel.Steps = append(funnel.Steps, step)
+			}
+			if r.kind == onLabels {
+				caps = append(caps, r)
+			}
+		}
+	}
+	for i, r := range caps { // the compiler puts them after the other rules on hosts
+		labels, room := r.labels(group.Hosts)
+		group.Caps = append(group.Caps, solver.Cap{Labels: labels, Max: r.most})
+		funnel.Steps[len(funnel.Steps)-len(caps)+i].Left = room
+	}
+	group.Pair = pairCost(pairs...)
+	return group, funnel
+}
+
+// problem gives the plan to the solver. Groups that are left out take no position in it. It is nil if ctx ends.
+func (p plan) problem(ctx context.Context) (*solver.Problem, []placement.Funnel) {
+	problem := &solver.Problem{Twins: p.twins}
+	var funnels []placement.Funnel
+	position := make([]int, len(p.sizes))
+	for g, size := range p.sizes {
+		if ctx.Err() != nil {
+			return nil, nil
+		}
+		if size > 0 {
+			position[g] = len(problem.Groups)
+			group, funnel := p.group(g)
+			problem.Groups, funnels = append(problem.Groups, group), append(funnels, funnel)
+		}
+	}
+	for _, r := range p.rules {
+		if r.group != r.other {
+			link := solver.Link{A: position[r.group], B: position[r.other], One: r.kind == onOnePair, Cost: pairCost(r)}
+			problem.Links = append(problem.Links, link)
+		}
+	}
+	return problem, funnels
+}
+
+// cost prices a placement that has the right sizes and no host twice in a group.
+func (p plan) cost(groups [][]int32) float64 {
+	total, used := 0.0, make(map[int32]bool)
+	for _, host := range slices.Concat(groups...) {
+		if _, inScope := slices.BinarySearch(p.hosts, host); !inScope || used[host] {
+			return forbidden
+		}
+		used[host] = true
+	}
+	for _, r := range p.rules {
+		if r.judged(groups, func(_, _ int32, value float64) { total += r.curve.cost(value) }); total == forbidden {
+			break
+		}
+		if r.kind == onLabels {
+			if _, room := r.labels(groups[r.group]); room < p.sizes[r.group] {
+				return forbidden
+			}
+		}
+	}
+	return total
+}
+
+// judged calls visit with each host or pair that a rule judges in a placement. For a host, b is -1.
+func (r *rule) judged(groups [][]int32, visit func(a, b int32, value float64)) {
+	hosts := groups[r.group]
+	if r.values != nil {
+		for i, value := range r.valuesOf(hosts) {
+			visit(hosts[i], -1, value)
+		}
+		return
+	}
+	bestA, bestB, best := int32(-1), int32(-1), math.NaN()
+	for i, a := range hosts {
+		others := groups[r.other]
+		if r.kind == onPairs {
+			others = hosts[i+1:]
+		}
+		for _, b := range others {
+			if value := r.network.value(a, b); r.kind != onOnePair {
+				visit(a, b, value)
+			} else if bestA < 0 || r.curve.prefers(value, best) {
+				bestA, bestB, best = a, b, value
+			}
+		}
+	}
+	if r.kind == onOnePair {
+		visit(bestA, bestB, best)
+	}
+}

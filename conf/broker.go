@@ -1,0 +1,61 @@
+package conf
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Broker holds the settings of placement.
+type Broker struct {
+	// Window is how far back statistics look, and Sample how often their attributes are read.
+	Window time.Duration `yaml:"window"`
+	Sample time.Duration `yaml:"sample"`
+	// Queue is how many hard queries may wait for the solver. 0 is the broker's default.
+	Queue int `yaml:"queue"`
+	// Aliases maps other names, for use in queries, to attributes.
+	Aliases map[string]Text `yaml:"aliases"`
+	// Locations maps names to the hosts that stand for them.
+	Locations map[string]Text `yaml:"locations"`
+	Line      int             `yaml:"-" strictyaml:"line"`
+}
+
+const (
+	minSample  = 10 * time.Millisecond
+	maxSamples = 1000
+	maxQueue   = 200
+)
+
+func (v *validator) broker() {
+	b := &v.Broker
+	b.Window = cmp.Or(b.Window, max(5*time.Minute, b.Sample))
+	b.Sample = cmp.Or(b.Sample, max(min(10*time.Second, b.Window/30), b.Window/maxSamples, minSample))
+	switch {
+	case b.Sample < minSample:
+		v.fail(b.Line, "broker.sample", "must be at least %s", minSample)
+	case b.Window < b.Sample:
+		v.fail(b.Line, "broker.window", "must be at least as long as broker.sample, %s", b.Sample)
+	case b.Window/b.Sample > maxSamples:
+		v.fail(b.Line, "broker.window", "would hold %d samples, and the limit is %d; shorten it or lengthen broker.sample", b.Window/b.Sample, maxSamples)
+	}
+	if b.Queue < 0 || b.Queue > maxQueue {
+		v.fail(b.Line, "broker.queue", "must be from 1 to %d", maxQueue)
+	}
+	v.names("broker.aliases.", b.Aliases)
+	v.names("broker.locations.", b.Locations)
+}
+
+// names checks a mapping whose keys are looked up in any letter case.
+func (v *validator) names(prefix string, mapping map[string]Text) {
+	seen := make(map[string]string)
+	for _, name := range slices.Sorted(maps.Keys(mapping)) {
+		text := mapping[name]
+		v.required(text.Line, prefix+name, text.Value)
+		if other, taken := seen[strings.ToLower(name)]; taken {
+			v.fail(text.Line, prefix+name, "differs from %q only in letter case", other)
+		}
+		seen[strings.ToLower(name)] = name
+	}
+}

@@ -1,0 +1,120 @@
+package cli
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"example.org/mds/placement"
+)
+
+// writeTable aligns rows, and ends them with an empty line.
+func writeTable(out *bytes.Buffer, rows [][]string) {
+	var aligned strings.Builder
+	table := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		for _, cell := range row {
+			fmt.Fprint(table, printable(cell), "\t")
+		}
+		fmt.Fprintln(table)
+	}
+	_ = table.Flush() // a Builder cannot fail
+	for line := range strings.Lines(aligned.String()) {
+		fmt.Fprintln(out, strings.TrimRight(line, " \n"))
+	}
+	fmt.Fprintln(out)
+}
+
+func decimal(x float64) string { return strconv.FormatFloat(math.Round(x*1e4)/1e4, 'f', -1, 64) }
+
+func writeResult(out *bytes.Buffer, result *placement.Result) {
+	for i, found := range result.Placements {
+		if len(result.Placements) > 1 {
+			fmt.Fprintf(out, "Placement %d, penalty %s\n", i+1, decimal(found.Penalty))
+		}
+		writeHosts(out, found)
+		writeCharges(out, found)
+	}
+	switch {
+	case result.Explanation != nil:
+		writeFunnels(out, result.Explanation.Groups)
+		fmt.Fprintf(out, "%s: %s\n", printable(string(result.Status)), printable(result.Explanation.Summary))
+	case len(result.Placements) == 0:
+		fmt.Fprintln(out, printable(string(result.Status)))
+	case result.Status == placement.Optimal:
+		fmt.Fprintf(out, "optimal: penalty %s, proved the lowest\n", decimal(result.Placements[0].Penalty))
+	default:
+		fmt.Fprintf(out, "feasible: penalty %s, and none is below %s\n", decimal(result.Placements[0].Penalty), decimal(result.LowerBound))
+	}
+}
+
+func writeHosts(out *bytes.Buffer, found placement.Placement) {
+	used := make(map[string]string)
+	for _, group := range found.Groups {
+		for _, host := range group.Hosts {
+			maps.Copy(used, host.Values)
+		}
+	}
+	columns := slices.Sorted(maps.Keys(used))
+	rows := [][]string{append([]string{"GROUP", "HOST", "PENALTY"}, columns...)}
+	for _, group := range found.Groups {
+		for _, host := range group.Hosts {
+			row := []string{group.Name, host.Name, decimal(host.Penalty)}
+			for _, column := range columns {
+				row = append(row, host.Values[column])
+			}
+			rows = append(rows, row)
+		}
+	}
+	writeTable(out, rows)
+}
+
+func writeCharges(out *bytes.Buffer, found placement.Placement) {
+	rows := [][]string{{"GROUP", "RULE", "PENALTY", "PAIRS"}}
+	add := func(group string, charges []placement.Charge) {
+		for _, charge := range charges {
+			var pairs string
+			if links := charge.Links; links != nil {
+				pairs = fmt.Sprintf("%s to %s (%d measured, %d estimated)", decimal(links.Min), decimal(links.Max), links.Measured, links.Estimated)
+			}
+			rows = append(rows, []string{group, charge.Text, decimal(charge.Penalty), pairs})
+		}
+	}
+	for _, group := range found.Groups {
+		add(group.Name, group.Rules)
+	}
+	add("-", found.Between)
+	if len(rows) > 1 {
+		writeTable(out, rows)
+	}
+}
+
+func writeFunnels(out *bytes.Buffer, funnels []placement.Funnel) {
+	rows := [][]string{{"GROUP", "AFTER RULE", "HOSTS LEFT", "NO VALUE"}}
+	for _, funnel := range funnels {
+		rows = append(rows, []string{funnel.Name, fmt.Sprintf("(needs %d)", funnel.Size), strconv.Itoa(funnel.Hosts), ""})
+		for _, step := range funnel.Steps {
+			rows = append(rows, []string{funnel.Name, step.Text, strconv.Itoa(step.Left), strconv.Itoa(step.Lacking)})
+		}
+	}
+	writeTable(out, rows)
+}
+
+func writeUpdate(out *bytes.Buffer, now time.Time, update *placement.Update) {
+	fmt.Fprintf(out, "--- %s", now.Format(time.TimeOnly))
+	if update.Change != 0 || len(update.Moved) > 0 {
+		fmt.Fprintf(out, "  penalty %+.6g, %+.6g since the first", update.Change, update.ChangeSinceFirst)
+	}
+	fmt.Fprintln(out)
+	for _, move := range update.Moved {
+		fmt.Fprintln(out, printable(fmt.Sprintf("%s: %s -> %s", move.Group, strings.Join(move.Left, ", "), strings.Join(move.Joined, ", "))))
+	}
+	writeResult(out, &update.Result)
+	fmt.Fprintln(out)
+}
