@@ -1,12 +1,78 @@
 package schema
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"strings"
+
+	"example.org/mds/internal/ldif"
 )
 
-// readDirectives splits a file in slapd.conf form, where an indented line continues the one before.
+// readDirectives tells the two forms apart by the first line that is not a comment.
 func readDirectives(path, text string) ([]directive, error) {
+	for line := range strings.Lines(text) {
+		if isBlank(line[0]) || line[0] == '#' {
+			continue
+		}
+		if name, _, _ := strings.Cut(line, ":"); strings.EqualFold(name, "dn") || strings.EqualFold(name, "version") {
+			return readLDIF(path, text)
+		}
+		break
+	}
+	return readConf(path, text)
+}
+
+// ldifKeywords pairs the attributes of a cn=config entry with their directives, in the order that they depend on each other.
+var ldifKeywords = [][2]string{
+	{"olcObjectIdentifier", "objectidentifier"}, {"olcLdapSyntaxes", "ldapsyntax"},
+	{"olcAttributeTypes", "attributetype"}, {"attributeTypes", "attributetype"},
+	{"olcObjectClasses", "objectclass"}, {"objectClasses", "objectclass"},
+	{"olcDitContentRules", "ditcontentrule"},
+}
+
+func readLDIF(path, text string) ([]directive, error) {
+	var directives []directive
+	for in := ldif.NewReader(strings.NewReader(text), path); ; {
+		record, err := in.Next()
+		switch {
+		case errors.Is(err, io.EOF) && len(directives) == 0:
+			return nil, fmt.Errorf("%s: the file has no olcAttributeTypes or olcObjectClasses", path)
+		case errors.Is(err, io.EOF):
+			return directives, nil
+		case err != nil:
+			return nil, err
+		}
+		attributes := record.Attributes
+		for _, mod := range record.Mods {
+			if mod.Op == ldif.OpDelete {
+				return nil, fmt.Errorf("%s:%d: a schema file cannot delete definitions", path, mod.Line)
+			}
+			attributes = append(attributes, mod.Attribute)
+		}
+		for _, keyword := range ldifKeywords {
+			for _, attribute := range attributes {
+				if strings.EqualFold(attribute.Name, keyword[0]) {
+					directives = append(directives, ldifDirectives(attribute, keyword[1])...)
+				}
+			}
+		}
+	}
+}
+
+func ldifDirectives(attribute ldif.Attribute, keyword string) []directive {
+	var directives []directive
+	for i, value := range attribute.Values {
+		if strings.HasPrefix(value, "{") { // slapd numbers the values that it exports
+			_, value, _ = strings.Cut(value, "}")
+		}
+		directives = append(directives, directive{attribute.Lines[i], keyword, value})
+	}
+	return directives
+}
+
+// readConf splits a file in slapd.conf form, where an indented line continues the one before.
+func readConf(path, text string) ([]directive, error) {
 	var directives []directive
 	var bodies [][]string
 	number := 0
