@@ -71,17 +71,30 @@ func ldifDirectives(attribute ldif.Attribute, keyword string) []directive {
 	return directives
 }
 
-// readConf splits a file in slapd.conf form, where an indented line continues the one before.
+// readConf splits a file in slapd.conf form, where an indented line continues
+// the one before, even if that is a comment. Comments and empty lines within
+// parentheses do not end a definition.
 func readConf(path, text string) ([]directive, error) {
-	var directives []directive
-	var bodies [][]string
-	number := 0
+	var (
+		directives          []directive
+		bodies              [][]string
+		open                nesting
+		number              int
+		inComment, afterGap bool
+	)
 	for line := range strings.Lines(text) {
 		number++
-		content := trimBlanks(line)
+		content, indented := trimBlanks(line), isBlank(line[0])
 		switch {
-		case content == "" || content[0] == '#':
-		case isBlank(line[0]) && len(bodies) > 0 || content[0] == ')' && len(bodies) > 0:
+		case content == "":
+			inComment, afterGap = false, true
+			continue
+		case content[0] == '#':
+			inComment = inComment || !indented
+			continue
+		case indented && inComment && open.depth == 0:
+			continue
+		case len(bodies) > 0 && (content[0] == ')' || indented && (open.depth > 0 || !afterGap)):
 			bodies[len(bodies)-1] = append(bodies[len(bodies)-1], content)
 		default:
 			end := strings.IndexAny(content+" ", " \t(")
@@ -89,11 +102,32 @@ func readConf(path, text string) ([]directive, error) {
 				return nil, fmt.Errorf("%s:%d: a continuation line must be indented", path, number)
 			}
 			directives = append(directives, directive{line: number, keyword: content[:end]})
-			bodies = append(bodies, []string{content[end:]})
+			bodies, open = append(bodies, []string{content[end:]}), nesting{}
 		}
+		inComment, afterGap = false, false
+		open.follow(content)
 	}
 	for i, body := range bodies {
 		directives[i].text = strings.Join(body, " ")
 	}
 	return directives, nil
+}
+
+// nesting counts the open parentheses outside quotes.
+type nesting struct {
+	depth  int
+	quoted bool
+}
+
+func (n *nesting) follow(text string) {
+	for _, c := range text {
+		switch {
+		case c == '\'':
+			n.quoted = !n.quoted
+		case c == '(' && !n.quoted:
+			n.depth++
+		case c == ')' && !n.quoted:
+			n.depth--
+		}
+	}
 }

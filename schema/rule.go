@@ -85,6 +85,7 @@ var ruleFamilies = []struct {
 		"1.3.6.1.4.1.1466.109.114.2 caseIgnoreIA5Match", "", "1.3.6.1.4.1.1466.109.114.3 caseIgnoreIA5SubstringsMatch"}},
 	{uuidKeys, uuidSyntax, []string{"1.3.6.1.1.16.2 UUIDMatch", "1.3.6.1.1.16.3 UUIDOrderingMatch"}},
 	{octetKeys, csnSyntax, []string{"1.3.6.1.4.1.4203.666.11.2.2 CSNMatch", "1.3.6.1.4.1.4203.666.11.2.3 CSNOrderingMatch"}},
+	{exactKeys, "1.3.6.1.4.1.4203.666.2.7", []string{"1.3.6.1.4.1.4203.666.4.12 authzMatch"}},
 	{decimalKeys, decimalOID, []string{arc + ".0.2.1 decimalMatch", arc + ".0.2.2 decimalOrderingMatch"}},
 }
 
@@ -137,8 +138,8 @@ func (r *MatchingRule) appendString(dst []byte, text string, trim edges) ([]byte
 		}
 	case ignoreCaseASCIIKeys, exactASCIIKeys:
 		if isASCII(text) {
-			// OpenLDAP trims both ends of every IA5 substring.
-			return appendPrepared(dst, text, r.keys == ignoreCaseASCIIKeys, bothEdges), true
+			// OpenLDAP trims both ends of IA5 text, even in a substring or down to nothing.
+			return appendPrepared(dst, strings.Trim(text, " "), r.keys == ignoreCaseASCIIKeys, bothEdges), true
 		}
 	case lineKeys:
 		if isPostalAddress(text) {

@@ -116,8 +116,8 @@ func (t *AttributeType) Numeric() bool {
 }
 
 // Check refuses a value that breaks t's syntax, and returns the form to store:
-// a DN as DN.String renders it, an object class by its primary name, and all
-// else unchanged. The equality rule has a key for every value that passes.
+// a DN as DN.String renders it, an object class by its primary name, a UUID in
+// lower case, and all else unchanged. The equality rule has a key for every value that passes.
 func (t *AttributeType) Check(value string) (stored string, err error) {
 	if t.OID == objectClassOID || t.OID == structuralClassOID {
 		class := t.schema.Class(value)

@@ -123,6 +123,7 @@ var standardSyntaxes = []Syntax{
 	{"1.3.6.1.1.1.0.0", "NIS Netgroup Triple", false, asciiForm},
 	{"1.3.6.1.1.1.0.1", "Boot Parameter", false, asciiForm},
 	{"1.3.6.1.1.15.1", "Certificate Exact Assertion", false, textForm},
+	{"1.3.6.1.4.1.4203.666.2.7", "OpenLDAP Authorization", false, textForm},
 	{uuidSyntax, "UUID", false, uuidForm},
 	{csnSyntax, "CSN", false, asciiForm},
 	{decimalOID, "Decimal", false, decimalForm},
@@ -149,6 +150,9 @@ func (x *Syntax) check(s *Schema, value string) (string, error) {
 	}
 	if !x.form.allows(s, value) {
 		return "", fmt.Errorf("the value must be %s", expectations[x.form])
+	}
+	if x.form == uuidForm {
+		return strings.ToLower(value), nil
 	}
 	return value, nil
 }

@@ -98,7 +98,7 @@ func appendPrepared(dst []byte, text string, fold bool, trim edges) []byte {
 	if afterSpace && trim&endEdge != 0 && len(dst) > start {
 		dst = dst[:len(dst)-1]
 	}
-	if len(dst) == start && text != "" {
+	if len(dst) == start && text != "" && trim&startEdge != 0 {
 		dst = append(dst, ' ')
 	}
 	return dst

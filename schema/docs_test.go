@@ -1,0 +1,43 @@
+package schema
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"example.org/mds/internal/ldif"
+	"example.org/mds/internal/testpeer"
+)
+
+func TestDocumentedExamples(t *testing.T) {
+	page, err := os.ReadFile(testpeer.Root("docs", "data-model.md"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	example := func(language string) string {
+		_, text, _ := strings.Cut(string(page), "```"+language+"\n")
+		text, _, _ = strings.Cut(text, "```")
+		return text
+	}
+	s := mustLoad(t, writeFile(t, example("schema")))
+	if !s.Type("powerDraw").Numeric() {
+		t.Error("powerDraw is not a number")
+	}
+	record, err := ldif.NewReader(strings.NewReader(example("ldif")), "page").Next()
+	if err != nil {
+		t.Fatal(err)
+	}
+	host, present := s.Class("GlobusHost"), map[*AttributeType]bool{}
+	for _, attribute := range record.Attributes {
+		at := s.Type(attribute.Name)
+		if _, err := at.Check(attribute.Values[0]); err != nil || !host.Allows(at) {
+			t.Errorf("%s is invalid or not allowed: %v", attribute.Name, err)
+		}
+		present[at] = true
+	}
+	for _, at := range host.Must {
+		if !present[at] {
+			t.Errorf("the host lacks %s", at.Name())
+		}
+	}
+}
