@@ -1,0 +1,264 @@
+package providers
+
+import (
+	"container/heap"
+	"slices"
+
+	"example.org/mds/dit"
+	"example.org/mds/schema"
+)
+
+// Everything in this file needs View.mu.
+
+// A holding is the global values that are in memory for one entry.
+type holding struct {
+	id    dit.ID
+	cells []cell
+	// wake is no later than the next moment at which a cell changes by ageing.
+	wake instant
+	// place is the position in the agenda, if wake is not never.
+	place int
+}
+
+// A cell is what is known of one bound attribute of one entry.
+type cell struct {
+	rule *rule
+	// values were obtained at an instant, if known. There may be none.
+	values   []string
+	obtained instant
+	known    bool
+	// failing is set from a failed call to the next good one. No call is made
+	// before retry, or while one is queued in the background.
+	failing, queued bool
+	retry           instant
+	// shown says whether the layer has the cell's values, and outdated whether they are earlier ones.
+	shown, outdated bool
+}
+
+func (c *cell) set(values []string, obtained instant) {
+	outdated := c.outdated || !slices.Equal(c.values, values)
+	*c = cell{rule: c.rule, values: values, obtained: obtained, known: true, shown: c.shown, outdated: outdated}
+}
+
+func (c *cell) fresh(now instant) bool { return c.known && c.rule.fresh(now-c.obtained) }
+
+// servable reports whether the values may be given to a reader.
+func (c *cell) servable(now instant) bool {
+	return len(c.values) > 0 && (c.fresh(now) || c.failing && now-c.obtained < c.rule.TTL+c.rule.Stale)
+}
+
+// dueAt returns when the provider must next be called.
+func (c *cell) dueAt() instant {
+	switch r := c.rule; {
+	case r.source == nil || c.queued || c.known && r.TTL == Forever:
+		return never
+	case !c.known:
+		return c.retry
+	case r.pushed():
+		return max(c.retry, c.obtained+r.Period)
+	default:
+		return max(c.retry, c.obtained+r.TTL)
+	}
+}
+
+// nextChange returns when ageing next changes whether the cell is servable or due.
+func (c *cell) nextChange(now instant) instant {
+	next := never
+	if due := c.dueAt(); due > now {
+		next = due
+	}
+	if r := c.rule; c.servable(now) && r.TTL != Forever {
+		end := c.obtained + r.TTL
+		if c.failing {
+			end += r.Stale
+		}
+		next = min(next, end)
+	}
+	return next
+}
+
+// find returns the cell of an attribute, or nil. h may be nil.
+func (h *holding) find(t *schema.AttributeType) *cell {
+	for i := 0; h != nil && i < len(h.cells); i++ {
+		if h.cells[i].rule.attribute == t {
+			return &h.cells[i]
+		}
+	}
+	return nil
+}
+
+// cell returns the cell of a rule, which it makes if need be.
+func (h *holding) cell(r *rule) *cell {
+	if c := h.find(r.attribute); c != nil {
+		return c
+	}
+	h.cells = append(h.cells, cell{rule: r})
+	return &h.cells[len(h.cells)-1]
+}
+
+// hold returns an entry's holding, which it makes if need be. Call update after changing it.
+func (v *View) hold(id dit.ID) *holding {
+	h := v.held[id]
+	if h == nil {
+		h = &holding{id: id, wake: never, place: -1}
+		v.held[id] = h
+	}
+	return h
+}
+
+// update carries a holding's changes into the layer.
+func (v *View) update(h *holding, now instant) {
+	var few [4]dit.Attribute
+	if changes := v.settle(h, now, few[:0]); len(changes) > 0 {
+		v.layer.Put(v.layer.Entry(h.id).With(changes...))
+		v.behind.Store(true)
+		v.notify()
+	}
+}
+
+// settle files a holding in the due sets and the agenda, and appends the
+// attributes that the layer must change.
+func (v *View) settle(h *holding, now instant, changes []dit.Attribute) []dit.Attribute {
+	wake := never
+	for i := range h.cells {
+		c := &h.cells[i]
+		t, servable := c.rule.attribute, c.servable(now)
+		if servable && (!c.shown || c.outdated) {
+			changes = append(changes, dit.Attr(t, c.values...))
+		} else if !servable && c.shown {
+			changes = append(changes, storedAttribute(v.layer.Stored().Entry(h.id), t))
+		}
+		c.shown, c.outdated = servable, false
+		if c.rule.source != nil {
+			v.setDue(c.rule, h.id, c.dueAt() <= now)
+		}
+		wake = min(wake, c.nextChange(now))
+	}
+	h.cells = slices.DeleteFunc(h.cells, func(c cell) bool { return c.rule.source == nil && !c.shown })
+	if len(h.cells) == 0 {
+		v.release(h)
+	} else if wake < h.wake {
+		// A later wake is left to be found out then, which keeps a repeated report off the heap.
+		h.wake = wake
+		v.agenda.fix(h)
+		v.behind.Store(true)
+		if wake < v.alarm {
+			v.alarm = wake
+			v.wakeMaintainer()
+		}
+	}
+	return changes
+}
+
+// storedAttribute is what shows while no provided value does.
+func storedAttribute(stored *dit.Entry, t *schema.AttributeType) dit.Attribute {
+	return dit.Attr(t, slices.Collect(stored.Values(t))...)
+}
+
+func (v *View) setDue(r *rule, id dit.ID, due bool) {
+	if r.due.Contains(id) == due {
+		return
+	}
+	v.behind.Store(true)
+	if !due {
+		r.due.Delete(id)
+		return
+	}
+	r.due.Insert(id)
+	if r.pushed() {
+		v.wakeMaintainer()
+	}
+}
+
+// rejoin returns a stored entry with its held values, after it or the rules changed.
+func (v *View) rejoin(stored *dit.Entry, now instant) *dit.Entry {
+	id := stored.ID()
+	v.links.touch(stored)
+	h := v.held[id]
+	if h != nil {
+		kept := h.cells[:0]
+		for _, c := range h.cells {
+			if r := v.rules.of(stored, c.rule.attribute); r != nil && r.source == c.rule.source && r.Scope == Global {
+				c.rule, c.shown = r, false
+				kept = append(kept, c)
+			}
+		}
+		h.cells = kept
+	}
+	for _, r := range v.rules.called {
+		if c := h.find(r.attribute); c == nil || c.rule != r {
+			v.setDue(r, id, stored.DN().Within(r.under) && v.rules.of(stored, r.attribute) == r)
+		}
+	}
+	if h != nil {
+		if values := v.settle(h, now, nil); len(values) > 0 {
+			return stored.With(values...)
+		}
+	}
+	return stored
+}
+
+// forget drops what is held for a deleted entry.
+func (v *View) forget(id dit.ID) {
+	if h := v.held[id]; h != nil {
+		v.release(h)
+	}
+	for _, r := range v.rules.called {
+		v.setDue(r, id, false)
+	}
+	if l := v.computations[id]; l != nil {
+		v.empty(l)
+		delete(v.computations, id)
+	}
+}
+
+func (v *View) release(h *holding) {
+	h.wake = never
+	v.agenda.fix(h)
+	delete(v.held, h.id)
+}
+
+// An agenda is a heap of the holdings that change by ageing, the soonest first.
+type agenda []*holding
+
+func (a *agenda) next() instant {
+	if len(*a) == 0 {
+		return never
+	}
+	return (*a)[0].wake
+}
+
+// fix moves a holding to where its wake belongs.
+func (a *agenda) fix(h *holding) {
+	switch listed := h.place >= 0; {
+	case listed && h.wake == never:
+		heap.Remove(a, h.place)
+	case listed:
+		heap.Fix(a, h.place)
+	case h.wake != never:
+		heap.Push(a, h)
+	}
+}
+
+func (a *agenda) Len() int { return len(*a) }
+
+func (a *agenda) Less(i, j int) bool { return (*a)[i].wake < (*a)[j].wake }
+
+func (a *agenda) Swap(i, j int) {
+	all := *a
+	all[i], all[j] = all[j], all[i]
+	all[i].place, all[j].place = i, j
+}
+
+func (a *agenda) Push(item any) {
+	h, _ := item.(*holding)
+	h.place = len(*a)
+	*a = append(*a, h)
+}
+
+func (a *agenda) Pop() any {
+	last := len(*a) - 1
+	h := (*a)[last]
+	(*a)[last], *a, h.place = nil, (*a)[:last], -1
+	return h
+}

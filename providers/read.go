@@ -1,0 +1,255 @@
+package providers
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"example.org/mds/dit"
+	"example.org/mds/schema"
+)
+
+// Read returns the snapshot in which to run q. For the entries that can match
+// and that the caller may see, the attributes that q's filter or wanted names
+// are fresh as of the call, and the session's scoped values are joined. Other
+// entries and attributes may be out of date, so use the snapshot for q alone.
+//
+// A provider that fails, or the end of ctx, costs only the values concerned.
+// Read calls ctx.Done before it waits for a provider. wanted may be nil.
+func (s *Session) Read(ctx context.Context, q *dit.Query, wanted func(*schema.AttributeType) bool) *dit.Snapshot {
+	v := s.view
+	needs := func(t *schema.AttributeType) bool { return wanted != nil && wanted(t) || q.Filter.Mentions(t) }
+	st := v.stateFor(needs)
+	r := reading{Session: s, Query: *q, state: st, snapshot: st.joined}
+
+	withSources := len(st.rules.all) > 0 && needs(v.valueSource)
+	if withSources {
+		r.Filter = r.Filter.Relax(v.valueSource)
+	}
+	if slices.ContainsFunc(st.rules.scoped, needs) {
+		r.joinScoped()
+	}
+	if st.hasLinks && v.links.needed(needs) && !r.snapshot.Access(s.who).Unrestricted() {
+		r.hideLinks(ctx)
+	}
+	var few [8]dueSet
+	due := few[:0]
+	for _, d := range st.due {
+		if under := d.rule.under; (q.Base.Within(under) || q.Scope != dit.BaseObject && under.Within(q.Base)) && needs(d.rule.attribute) {
+			due = append(due, d)
+		}
+	}
+	if len(due) > 0 {
+		r.refresh(ctx, due)
+	}
+	if withSources {
+		r.joinSources(ctx)
+	}
+	return r.snapshot
+}
+
+// A reading builds the snapshot of one Read.
+type reading struct {
+	*Session
+	dit.Query
+	state    *state
+	snapshot *dit.Snapshot
+	// asked keeps a provider from being called twice about one entry.
+	asked map[callKey]bool
+}
+
+// edits collects the entries of an overlay.
+type edits map[dit.ID]*dit.Entry
+
+func (changed edits) join(base *dit.Snapshot, id dit.ID, attributes ...dit.Attribute) {
+	e := changed[id]
+	if e == nil {
+		e = base.Entry(id)
+	}
+	changed[id] = e.With(attributes...)
+}
+
+func (r *reading) overlay(changed edits) {
+	r.snapshot = r.snapshot.Overlay(slices.Collect(maps.Values(changed))...)
+}
+
+// search calls visit for each entry in scope that matches filter, until it returns false.
+func (r *reading) search(ctx context.Context, filter *dit.Filter, visit func(*dit.Entry) bool) {
+	c := r.snapshot.Access(r.who).Cursor(ctx, &dit.Query{Base: r.Base, Scope: r.Scope, Filter: filter})
+	for e := c.Next(ctx); e != nil && visit(e); e = c.Next(ctx) {
+	}
+}
+
+func (r *reading) joinScoped() {
+	v, base := r.view, r.snapshot
+	type found struct {
+		id dit.ID
+		dit.Attribute
+	}
+	var all []found
+	v.mu.Lock()
+	now := v.now()
+	for _, scope := range [...]Scope{Computation, Process} {
+		take := func(key lockerKey) {
+			if value, ok := r.scoped(scope, key, now); ok {
+				all = append(all, found{key.id, dit.Attr(key.attribute, value.values...)})
+			}
+		}
+		l := r.locker(scope)
+		if l == nil || len(l.values) == 0 {
+			continue
+		}
+		if r.Scope != dit.BaseObject {
+			for key := range l.values {
+				take(key)
+			}
+		} else if e := base.Lookup(r.Base); e != nil {
+			for _, t := range r.state.rules.scoped {
+				take(lockerKey{e.ID(), t})
+			}
+		}
+	}
+	v.mu.Unlock()
+	if len(all) == 0 {
+		return
+	}
+	changed := edits{}
+	for _, f := range all {
+		if e := base.Entry(f.id); e != nil && r.Scope.Contains(r.Base, e.DN()) {
+			changed.join(base, f.id, f.Attribute)
+		}
+	}
+	r.overlay(changed)
+}
+
+// hideLinks takes out the reverse links that would reveal what the caller may not read.
+func (r *reading) hideLinks(ctx context.Context) {
+	v, access, changed := r.view, r.snapshot.Access(r.who), edits{}
+	var linked []*dit.Filter
+	for _, t := range v.links.reverse {
+		linked = append(linked, dit.Present(v.schema, t.Name()))
+	}
+	// A search that ended early would leave links in, so this one ignores the end of ctx.
+	ctx.Done()
+	ctx = context.WithoutCancel(ctx)
+	filter := dit.And(r.Filter.Relax(slices.Concat(v.links.reverse, r.state.rules.pulled)...), dit.Or(linked...))
+	r.search(ctx, filter, func(e *dit.Entry) bool {
+		if shown := v.links.visible(e, access); shown != e {
+			changed[e.ID()] = shown
+		}
+		return true
+	})
+	r.overlay(changed)
+}
+
+// refresh first settles which entries match, and then fetches what is only wanted for those.
+func (r *reading) refresh(ctx context.Context, due []dueSet) {
+	var fewTested, fewWanted [8]dueSet
+	tested, wanted := fewTested[:0], fewWanted[:0]
+	var unknown []*schema.AttributeType
+	for _, d := range due {
+		if t := d.rule.attribute; r.Filter.Mentions(t) {
+			tested, unknown = append(tested, d), append(unknown, t)
+		} else {
+			wanted = append(wanted, d)
+		}
+	}
+	if len(tested) > 0 {
+		r.fetch(ctx, r.dueMatches(ctx, tested, r.Filter.Relax(unknown...)), tested, due)
+	}
+	if len(wanted) > 0 && ctx.Err() == nil {
+		r.fetch(ctx, r.dueMatches(ctx, wanted, r.Filter), wanted, due)
+	}
+}
+
+// fewDue is how many due entries are quicker to test than to search for.
+const fewDue = 32
+
+// dueMatches returns the entries that match filter and are in one of the sets. It
+// goes through the matches or through the sets, whichever are fewer.
+func (r *reading) dueMatches(ctx context.Context, sets []dueSet, filter *dit.Filter) []*dit.Entry {
+	budget := 0
+	for _, d := range sets {
+		budget += d.ids.Len()
+	}
+	inAny := func(sets []dueSet, id dit.ID) bool {
+		return slices.ContainsFunc(sets, func(d dueSet) bool { return d.ids.Contains(id) })
+	}
+	var matches []*dit.Entry
+	if budget > fewDue {
+		r.search(ctx, filter, func(e *dit.Entry) bool {
+			if inAny(sets, e.ID()) {
+				matches = append(matches, e)
+			}
+			budget--
+			return budget >= 0
+		})
+		if budget >= 0 {
+			return matches
+		}
+		matches = matches[:0]
+	}
+	access := r.snapshot.Access(r.who)
+	for i, d := range sets {
+		d.ids.Scan(func(id dit.ID) bool {
+			e := r.snapshot.Entry(id)
+			if r.Scope.Contains(r.Base, e.DN()) && !inAny(sets[:i], id) && access.CanSee(e) && access.Matches(filter, e) {
+				matches = append(matches, e)
+			}
+			return true
+		})
+	}
+	return matches
+}
+
+// fetch calls the providers of the sets for these entries. A call also serves
+// the other sets in all that have its provider.
+func (r *reading) fetch(ctx context.Context, entries []*dit.Entry, sets, all []dueSet) {
+	if len(entries) == 0 {
+		return
+	}
+	if r.asked == nil {
+		r.asked = map[callKey]bool{}
+	}
+	base, access, calls := r.snapshot, r.snapshot.Access(r.who), map[*source][]call{}
+	for _, e := range entries {
+		for _, d := range sets {
+			key := callKey{d.rule.source, e.ID()}
+			if r.asked[key] || !d.ids.Contains(key.id) || !access.CanRead(e, d.rule.attribute) {
+				continue
+			}
+			r.asked[key] = true
+			maxAge := never
+			for _, other := range all {
+				if other.rule.source == key.source && other.ids.Contains(key.id) {
+					maxAge = min(maxAge, other.rule.maxAge())
+				}
+			}
+			calls[key.source] = append(calls[key.source], r.state.rules.newCall(key.source, r.state.stored.Entry(key.id), maxAge))
+		}
+	}
+	if len(calls) > 0 {
+		changed := edits{}
+		r.view.fetch(ctx, calls, func(a answer) { changed.join(base, a.id, a.attributes...) })
+		r.overlay(changed)
+	}
+}
+
+func (r *reading) joinSources(ctx context.Context) {
+	access, rules, changed := r.snapshot.Access(r.who), r.state.rules, edits{}
+	r.search(ctx, r.Filter, func(e *dit.Entry) bool {
+		var lines []string
+		for _, rule := range rules.all {
+			if t := rule.attribute; e.Has(t) && rules.of(e, t) == rule && access.CanRead(e, t) {
+				if source, ok := r.Source(e, t); ok {
+					lines = append(lines, source.describe(t))
+				}
+			}
+		}
+		if len(lines) > 0 {
+			changed[e.ID()] = e.With(dit.Attr(r.view.valueSource, lines...))
+		}
+		return true
+	})
+	r.overlay(changed)
+}

@@ -1,0 +1,245 @@
+package providers
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidwall/btree"
+
+	"example.org/mds/dit"
+	"example.org/mds/internal/strictyaml"
+	"example.org/mds/schema"
+)
+
+const (
+	maxBindings     = 1024
+	longestLifetime = 10 * 365 * 24 * time.Hour
+	shortestPeriod  = 100 * time.Millisecond
+)
+
+// The tree's structure, links and access rules depend on the stored values of these.
+var structuralTypes = []string{
+	"objectClass", "userPassword", "administrator", "member", "uniqueMember", "aliasedObjectName",
+	"attachedNetwork", "attachedInterface", "imageOf", "hasImage", "networkImage", "imageMember",
+}
+
+// A rule is a checked binding, whose names are spelt as the schema spells them.
+type rule struct {
+	Binding
+	class     *schema.ObjectClass
+	attribute *schema.AttributeType
+	under     schema.DN
+	// source is nil if clients write the value.
+	source *source
+	// serial differs between any two rules that a view has had.
+	serial int
+	// due holds the entries for which source must be called. View.mu guards it.
+	due btree.Set[dit.ID]
+}
+
+func (r *rule) pulled() bool { return r.source != nil && r.Period == 0 }
+
+func (r *rule) pushed() bool { return r.Period > 0 }
+
+// fresh reports whether a value of this age is within the TTL.
+func (r *rule) fresh(age time.Duration) bool { return r.TTL == Forever || age < r.TTL }
+
+// rivals reports whether two rules claim the same attribute of the same entries.
+func (r *rule) rivals(other *rule) bool {
+	return r.attribute == other.attribute && r.class == other.class && r.under.Equal(other.under)
+}
+
+// A catalog is what bindings can name.
+type catalog struct {
+	schema  *schema.Schema
+	sources []*source
+}
+
+func newCatalog(s *schema.Schema, instances []Instance) (catalog, error) {
+	c := catalog{schema: s}
+	for _, instance := range instances {
+		config, err := instance.Config.completed()
+		if err == nil && c.source(config.Name) != nil {
+			err = errors.New("the name is used twice")
+		}
+		if err != nil {
+			return c, fmt.Errorf("provider %q: %w", config.Name, err)
+		}
+		c.sources = append(c.sources, newSource(config, instance.Provider))
+	}
+	return c, nil
+}
+
+func (c catalog) source(name string) *source {
+	if i := slices.IndexFunc(c.sources, func(s *source) bool { return strings.EqualFold(s.Name, name) }); i >= 0 {
+		return c.sources[i]
+	}
+	return nil
+}
+
+// compileAll checks the bindings of a configuration.
+func (c catalog) compileAll(bindings []Binding) ([]*rule, error) {
+	var rules []*rule
+	for _, b := range bindings {
+		r, err := c.compile(b)
+		if err == nil {
+			err = admissible(r, rules)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", cmp.Or(b.Origin, "binding of "+b.Attribute), err)
+		}
+		rules = append(rules, r)
+	}
+	return rules, nil
+}
+
+func admissible(r *rule, others []*rule) error {
+	if i := slices.IndexFunc(others, r.rivals); i >= 0 {
+		return fmt.Errorf("%s of %s is already bound, by %s", r.Attribute, r.Class, cmp.Or(others[i].Origin, "an earlier binding"))
+	}
+	if len(others) >= maxBindings {
+		return fmt.Errorf("there may be %d bindings", maxBindings)
+	}
+	return nil
+}
+
+func (c catalog) compile(b Binding) (*rule, error) {
+	r := &rule{Binding: b, class: c.schema.Class(b.Class), attribute: c.schema.Type(b.Attribute)}
+	if err := c.checkTarget(r); err != nil {
+		return nil, err
+	}
+	var err error
+	if r.under, err = c.schema.ParseDN(b.Under); err != nil {
+		return nil, fmt.Errorf("under: %w", err)
+	}
+	r.Class, r.Attribute, r.Under = r.class.Name(), r.attribute.Name(), r.under.String()
+	r.Scope, r.TTL = cmp.Or(Scope(strings.ToLower(string(b.Scope))), Global), max(b.TTL, Forever)
+	if err := c.findSource(r); err != nil {
+		return nil, err
+	}
+	return r, r.checkLifetimes()
+}
+
+func (c catalog) checkTarget(r *rule) error {
+	switch {
+	case r.class == nil:
+		return fmt.Errorf("unknown class %q%s", r.Class, strictyaml.Suggest(r.Class, namesOf(c.schema.Classes())))
+	case r.attribute == nil:
+		allowed := namesOf(slices.Concat(r.class.Must, r.class.May))
+		return fmt.Errorf("unknown attribute %q%s", r.Attribute, strictyaml.Suggest(r.Attribute, allowed))
+	case r.attribute.Operational || slices.ContainsFunc(structuralTypes, func(name string) bool { return r.attribute.Is(c.schema.Type(name)) }):
+		return fmt.Errorf("%s cannot be bound: the server depends on it", r.attribute.Name())
+	case !r.class.Allows(r.attribute):
+		return fmt.Errorf("class %s does not allow %s", r.class.Name(), r.attribute.Name())
+	}
+	return nil
+}
+
+func namesOf[T interface{ Name() string }](items []T) []string {
+	names := make([]string, len(items))
+	for i, item := range items {
+		names[i] = item.Name()
+	}
+	return names
+}
+
+func (c catalog) findSource(r *rule) error {
+	scoped := r.Scope == Computation || r.Scope == Process
+	switch {
+	case !scoped && r.Scope != Global:
+		return fmt.Errorf("unknown scope %q; the scopes are global, computation and process", r.Scope)
+	case strings.EqualFold(r.Provider, Report) || r.Provider == "" && scoped:
+		r.Provider = Report
+		return nil
+	case r.Provider == "":
+		return errors.New("a global binding needs a provider")
+	}
+	if r.source = c.source(r.Provider); r.source == nil {
+		known := []string{Report}
+		for _, s := range c.sources {
+			known = append(known, s.Name)
+		}
+		slices.Sort(known)
+		return fmt.Errorf("unknown provider %q; the providers are %s", r.Provider, strings.Join(known, ", "))
+	}
+	if scoped {
+		return fmt.Errorf("clients write an attribute of %s scope, so its provider can only be report", r.Scope)
+	}
+	r.Provider = r.source.Name
+	return nil
+}
+
+func (r *rule) checkLifetimes() error {
+	switch {
+	case r.Period < 0 || r.Stale < 0:
+		return errors.New("period and stale cannot be negative")
+	case max(r.TTL, r.Period, r.Stale) > longestLifetime:
+		return errors.New("ttl, period and stale may be ten years at most; a ttl of -1 never ends")
+	case r.source == nil && (r.Period != 0 || r.Stale != 0):
+		return errors.New("period and stale do not apply to values that clients write")
+	case r.source == nil && r.Scope == Global && r.TTL == 0:
+		return errors.New("with ttl 0 a reported value would vanish at once; give a lifetime, or -1")
+	case r.pushed() && r.Period < shortestPeriod:
+		return fmt.Errorf("period must be at least %v", shortestPeriod)
+	case r.pushed() && r.TTL <= r.Period:
+		return errors.New("ttl must be longer than period, or the value would lapse between calls")
+	case r.TTL == Forever && r.Stale != 0:
+		return errors.New("a constant is never stale")
+	}
+	return nil
+}
+
+// A ruleSet is the bindings in force. Only the rules' due sets ever change.
+type ruleSet struct {
+	all []*rule
+	// byType lists each attribute's rules, the most specific first.
+	byType map[*schema.AttributeType][]*rule
+	// called has the rules with a source.
+	called []*rule
+	// The bound types: with a global rule, a pulled one, a scoped one.
+	global, pulled, scoped []*schema.AttributeType
+	// ignored says why each stored binding that is not in force is not.
+	ignored []string
+}
+
+func (v *View) newRuleSet(rules []*rule) *ruleSet {
+	set := &ruleSet{all: rules, byType: map[*schema.AttributeType][]*rule{}}
+	note := func(types *[]*schema.AttributeType, r *rule, applies bool) {
+		if applies && !slices.Contains(*types, r.attribute) {
+			*types = append(*types, r.attribute)
+		}
+	}
+	ancestors := map[*schema.ObjectClass]int{}
+	for _, r := range rules {
+		v.lastSerial++
+		r.serial = v.lastSerial
+		set.byType[r.attribute] = append(set.byType[r.attribute], r)
+		if r.source != nil {
+			set.called = append(set.called, r)
+		}
+		note(&set.global, r, r.Scope == Global)
+		note(&set.scoped, r, r.Scope != Global)
+		note(&set.pulled, r, r.pulled())
+		ancestors[r.class] = len(slices.DeleteFunc(slices.Clone(v.schema.Classes()), func(c *schema.ObjectClass) bool { return !r.class.Is(c) }))
+	}
+	for _, overlapping := range set.byType {
+		slices.SortFunc(overlapping, func(a, b *rule) int {
+			return cmp.Or(b.under.Depth()-a.under.Depth(), ancestors[b.class]-ancestors[a.class], strings.Compare(a.Class, b.Class))
+		})
+	}
+	return set
+}
+
+// of returns the rule for an attribute of an entry, or nil if it is simply stored.
+func (set *ruleSet) of(e *dit.Entry, t *schema.AttributeType) *rule {
+	for _, r := range set.byType[t] {
+		if e.DN().Within(r.under) && e.Is(r.class) {
+			return r
+		}
+	}
+	return nil
+}

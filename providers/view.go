@@ -1,0 +1,293 @@
+package providers
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"math"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tidwall/btree"
+
+	"example.org/mds/dit"
+	"example.org/mds/schema"
+)
+
+// An instant is the time since its view was made, on the monotonic clock.
+type instant = time.Duration
+
+const (
+	never = instant(math.MaxInt64)
+	// tick is the least pause between the view's own looks at the clock. Reads
+	// look for themselves, so it delays only pushes and Changed.
+	tick = 10 * time.Millisecond
+)
+
+// Options configure a View.
+type Options struct {
+	Providers []Instance
+	Bindings  []Binding
+	// Logger, if set, hears of failing providers and of ignored bindings.
+	Logger *slog.Logger
+}
+
+// Check returns the error that NewView would give for these options.
+func Check(s *schema.Schema, options Options) error {
+	c, err := newCatalog(s, options.Providers)
+	if err == nil {
+		_, err = c.compileAll(options.Bindings)
+	}
+	return err
+}
+
+// View is a tree's entries joined with provided values and reverse links. It is
+// safe for concurrent use.
+type View struct {
+	catalog
+	tree        *dit.Tree
+	log         *slog.Logger
+	epoch       time.Time
+	metadata    metadata
+	valueSource *schema.AttributeType
+	computation *schema.ObjectClass
+
+	life    context.Context
+	stop    context.CancelFunc
+	stopped chan struct{}
+	kick    chan struct{}
+
+	// behind is set while what mu guards has changes that current lacks. Load it
+	// before current.
+	behind  atomic.Bool
+	current atomic.Pointer[state]
+
+	mu         sync.Mutex
+	layer      *dit.Layer
+	rules      *ruleSet
+	lastSerial int
+	held       map[dit.ID]*holding
+	agenda     agenda
+	// alarm is when maintain next looks at the agenda.
+	alarm        instant
+	links        links
+	computations map[dit.ID]*locker
+	scopedBytes  int
+	reports      uint64
+	changed      chan struct{}
+}
+
+// A state is all that a read needs, as of one moment. It is immutable.
+type state struct {
+	stored, joined *dit.Snapshot
+	rules          *ruleSet
+	due            []dueSet
+	// until is when a value in joined may first expire or fall due.
+	until                 instant
+	hasLinks, linksBehind bool
+}
+
+// A dueSet is the entries that lack a fresh value of a pulled rule.
+type dueSet struct {
+	rule *rule
+	ids  *btree.Set[dit.ID]
+}
+
+// NewView starts a view of a tree, which it does not own.
+//
+// If [MetadataDN] is one of the tree's suffixes, the bindings are merged with
+// those stored there, and follow later changes to them. ctx bounds that write only.
+func NewView(ctx context.Context, tree *dit.Tree, options Options) (*View, error) {
+	s := tree.Schema()
+	c, err := newCatalog(s, options.Providers)
+	if err != nil {
+		return nil, err
+	}
+	rules, err := c.compileAll(options.Bindings)
+	if err != nil {
+		return nil, err
+	}
+	v := &View{
+		catalog: c, tree: tree, log: cmp.Or(options.Logger, slog.New(slog.DiscardHandler)), epoch: time.Now(),
+		valueSource: s.Type("valueSource"), computation: s.Class("GlobusComputation"),
+		stopped: make(chan struct{}), kick: make(chan struct{}, 1),
+		held: map[dit.ID]*holding{}, computations: map[dit.ID]*locker{}, links: newLinks(s),
+	}
+	if err := v.openMetadata(ctx, rules); err != nil {
+		return nil, err
+	}
+	v.life, v.stop = context.WithCancel(context.Background())
+	v.layer = dit.NewLayer(tree.Snapshot())
+	for _, e := range v.layer.Stored().Changes(nil) {
+		v.links.update(nil, e)
+	}
+	if v.metadata.served {
+		v.rebind(v.storedRules())
+	} else {
+		v.rebind(v.newRuleSet(rules))
+	}
+	v.publish(false)
+	go v.maintain()
+	return v, nil
+}
+
+// Close cancels the calls under way and closes the providers. It leaves the tree open.
+func (v *View) Close() {
+	v.stop()
+	<-v.stopped
+}
+
+// Tree returns the stored entries.
+func (v *View) Tree() *dit.Tree { return v.tree }
+
+// Snapshot returns the stored entries joined with their reverse links and the
+// global values that are held now. It calls no provider, and returns the same
+// snapshot until something changes.
+//
+// Its reverse links name entries whoever may see them; a [Session] hides those.
+func (v *View) Snapshot() *dit.Snapshot { return v.stateFor(everything).joined }
+
+func everything(*schema.AttributeType) bool { return true }
+
+// Changed returns a channel that is closed when Snapshot next changes. Take it
+// before the snapshot, so that no change is missed.
+func (v *View) Changed() <-chan struct{} {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.publish(true)
+	if v.changed == nil {
+		v.changed = make(chan struct{})
+	}
+	return v.changed
+}
+
+func (v *View) now() instant { return time.Since(v.epoch) }
+
+// stateFor returns a state that is up to date in its stored entries and in the
+// attributes that are needed.
+func (v *View) stateFor(needs func(*schema.AttributeType) bool) *state {
+	behind := v.behind.Load()
+	st := v.current.Load()
+	if st.stored == v.tree.Snapshot() && (!st.linksBehind || !v.links.needed(needs)) {
+		if !behind && (st.until == never || v.now() < st.until) || !slices.ContainsFunc(st.rules.global, needs) {
+			return st
+		}
+	}
+	withLinks := v.links.needed(needs)
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.publish(withLinks)
+}
+
+// catchUp brings the layer up to the tree and the clock. It needs v.mu, as do
+// rebind, publish and notify.
+func (v *View) catchUp() instant {
+	now := v.now()
+	if stored := v.tree.Snapshot(); stored != v.layer.Stored() {
+		v.behind.Store(true)
+		rebound := false
+		v.layer.Rebase(stored, func(before, after *dit.Entry) *dit.Entry {
+			id := cmp.Or(after, before).ID()
+			rebound = rebound || v.metadata.holds(cmp.Or(after, before).DN())
+			v.links.update(before, after)
+			if after == nil {
+				v.forget(id)
+				return nil
+			}
+			return v.rejoin(after, now)
+		})
+		if rebound {
+			v.rebind(v.storedRules())
+		}
+	}
+	for len(v.agenda) > 0 && v.agenda[0].wake <= now {
+		h := v.agenda[0]
+		h.wake = never
+		v.agenda.fix(h)
+		v.behind.Store(true)
+		v.update(h, now)
+	}
+	return now
+}
+
+// rebind puts other rules in force. Values stay if their provider does.
+func (v *View) rebind(rules *ruleSet) {
+	v.rules = rules
+	v.behind.Store(true)
+	now := v.now()
+	for _, e := range v.layer.Stored().Changes(nil) {
+		if joined := v.rejoin(e, now); joined != v.layer.Entry(e.ID()) {
+			v.layer.Put(joined)
+		}
+	}
+}
+
+// publish makes the present state current. Reverse links can be long, so they
+// wait for a reader who needs them.
+func (v *View) publish(withLinks bool) *state {
+	v.catchUp()
+	if withLinks && len(v.links.stale) > 0 {
+		v.behind.Store(true)
+		v.links.join(v.layer)
+	}
+	last := v.current.Load()
+	if !v.behind.Load() {
+		return last
+	}
+	st := &state{
+		stored: v.layer.Stored(), joined: v.layer.Snapshot(), rules: v.rules, until: v.agenda.next(),
+		hasLinks: v.links.all.Len() > 0, linksBehind: len(v.links.stale) > 0,
+	}
+	for _, r := range v.rules.called {
+		if r.pulled() && r.due.Len() > 0 {
+			st.due = append(st.due, dueSet{r, r.due.Copy()})
+		}
+	}
+	v.current.Store(st)
+	v.behind.Store(false)
+	if last != nil && last.joined != st.joined {
+		v.notify()
+	}
+	return st
+}
+
+func (v *View) notify() {
+	if v.changed != nil {
+		close(v.changed)
+		v.changed = nil
+	}
+}
+
+func (v *View) wakeMaintainer() {
+	select {
+	case v.kick <- struct{}{}:
+	default:
+	}
+}
+
+// maintain follows the tree and the clock while nobody reads, so that Changed
+// fires, pushes start and the values of deleted entries are freed.
+func (v *View) maintain() {
+	defer close(v.stopped)
+	defer v.closeSources()
+	timer := time.NewTimer(never)
+	defer timer.Stop()
+	for {
+		written := v.tree.Changed()
+		v.mu.Lock()
+		v.publish(false)
+		v.startPushes()
+		v.alarm = v.agenda.next()
+		timer.Reset(max(v.alarm-v.now(), tick))
+		v.mu.Unlock()
+		select {
+		case <-written:
+		case <-timer.C:
+		case <-v.kick:
+		case <-v.life.Done():
+			return
+		}
+	}
+}

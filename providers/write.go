@@ -1,0 +1,336 @@
+package providers
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"example.org/mds/dit"
+	"example.org/mds/schema"
+)
+
+// Write applies one write with the session's rights, wholly or not at all.
+// Reported and scoped attributes go to memory, and the rest to the tree.
+// Attributes that a provider gives, and reverse links, cannot be written.
+//
+// An error is a [*dit.Error], or that of ctx. A write that touches only memory
+// does not call ctx.Done.
+func (s *Session) Write(ctx context.Context, w dit.Write) (dit.Change, error) {
+	v := s.view
+	if v.metadata.holds(w.Target()) {
+		return s.writeMetadata(ctx, w)
+	}
+	rules := v.current.Load().rules
+	var err error
+	switch w := w.(type) {
+	case *dit.Add:
+		return s.add(ctx, w, rules)
+	case *dit.Modify:
+		return s.modify(ctx, w, rules)
+	case *dit.Delete:
+		plain := *w
+		if plain.Assert, err = s.assert(ctx, w.DN, w.Assert, rules); err != nil {
+			return dit.Change{}, err
+		}
+		return v.tree.Write(ctx, s.who, &plain)
+	case *dit.Rename:
+		plain := *w
+		if plain.Assert, err = s.assert(ctx, w.DN, w.Assert, rules); err != nil {
+			return dit.Change{}, err
+		}
+		return v.tree.Write(ctx, s.who, &plain)
+	default:
+		return v.tree.Write(ctx, s.who, w)
+	}
+}
+
+func refusal(code dit.Code, t *schema.AttributeType, format string, args ...any) error {
+	return &dit.Error{Code: code, Message: t.Name() + ": " + fmt.Sprintf(format, args...), Attribute: t}
+}
+
+// special reports whether an attribute is not simply stored, in some entries at least.
+func (v *View) special(t *schema.AttributeType, rules *ruleSet) bool {
+	return rules.byType[t] != nil || slices.Contains(v.links.reverse, t)
+}
+
+// assert tests an assertion on attributes that the tree does not have, and
+// returns the part that the tree can test again when it writes.
+func (s *Session) assert(ctx context.Context, dn schema.DN, assertion *dit.Filter, rules *ruleSet) (*dit.Filter, error) {
+	if assertion == nil {
+		return nil, nil
+	}
+	v := s.view
+	joined := slices.Concat(rules.global, rules.scoped, v.links.reverse, []*schema.AttributeType{v.valueSource})
+	if !slices.ContainsFunc(joined, assertion.Mentions) {
+		return assertion, nil
+	}
+	access := s.Read(ctx, &dit.Query{Base: dn, Filter: assertion}, nil).Access(s.who)
+	e, err := access.Find(dn)
+	if err != nil {
+		return nil, err
+	}
+	return assertion.Relax(joined...), access.Assert(assertion, e)
+}
+
+// checkWritable refuses an attribute that no client may write. r may be nil.
+func (v *View) checkWritable(a schema.Description, r *rule) error {
+	if kind := slices.Index(v.links.reverse, a.Type); kind >= 0 {
+		return refusal(dit.ConstraintViolation, a.Type, "the server derives it from %s", v.links.kinds[kind].forward.Name())
+	}
+	switch {
+	case r == nil:
+		return nil
+	case r.source != nil:
+		return refusal(dit.ConstraintViolation, a.Type, "its values come from the provider %q", r.Provider)
+	case a.Options != "":
+		return refusal(dit.UnwillingToPerform, a.Type, "a reported or scoped attribute takes no options")
+	}
+	return nil
+}
+
+// A report is the new values of an attribute that is kept in memory.
+type report struct {
+	rule   *rule
+	values []string
+}
+
+func (s *Session) modify(ctx context.Context, w *dit.Modify, rules *ruleSet) (dit.Change, error) {
+	v := s.view
+	storedAssert, err := s.assert(ctx, w.DN, w.Assert, rules)
+	if err != nil {
+		return dit.Change{}, err
+	}
+	rest := dit.Modify{DN: w.DN, Mods: w.Mods, Permissive: w.Permissive, Assert: storedAssert}
+	var few [8]report
+	reports := few[:0]
+	if len(w.Mods) <= dit.MaxMods && slices.ContainsFunc(w.Mods, func(m dit.Mod) bool { return v.special(m.Type, rules) }) {
+		v.mu.Lock()
+		now := v.catchUp()
+		var e *dit.Entry
+		if e, err = v.layer.Stored().Access(s.who).Find(w.DN); err == nil {
+			reports, rest.Mods, err = s.split(e, w, reports, now)
+		}
+		if err == nil && len(rest.Mods) == 0 {
+			defer v.mu.Unlock()
+			return s.reportAlone(e, w.Assert, reports, now)
+		}
+		v.mu.Unlock()
+		if err != nil {
+			return dit.Change{}, err
+		}
+	}
+	stored := rest
+	return s.storeAndReport(ctx, &stored, reports)
+}
+
+// split works out the attributes that w leaves in memory, and returns the
+// modifications that are for the tree. It needs View.mu.
+func (s *Session) split(e *dit.Entry, w *dit.Modify, reports []report, now instant) ([]report, []dit.Mod, error) {
+	v, access := s.view, s.view.layer.Stored().Access(s.who)
+	var stored []dit.Mod
+	for _, mod := range w.Mods {
+		r := v.rules.of(e, mod.Type)
+		if r == nil && !slices.Contains(v.links.reverse, mod.Type) {
+			stored = append(stored, mod)
+			continue
+		}
+		if err := s.checkRights(access, e, mod.Type, r); err != nil {
+			return nil, nil, err
+		}
+		if err := v.checkWritable(mod.Description, r); err != nil {
+			return nil, nil, err
+		}
+		i := slices.IndexFunc(reports, func(earlier report) bool { return earlier.rule == r })
+		if i < 0 {
+			i, reports = len(reports), append(reports, report{r, s.written(e.ID(), r, now)})
+		}
+		var err error
+		if reports[i].values, err = mod.Apply(reports[i].values, w.Permissive); err != nil {
+			return nil, nil, err
+		}
+	}
+	return reports, stored, s.prepare(e.ID(), reports, now)
+}
+
+func (s *Session) checkRights(access *dit.Access, e *dit.Entry, t *schema.AttributeType, r *rule) error {
+	if r == nil || r.Scope == Global {
+		return access.CheckWrite(e, t)
+	}
+	if s.locker(Computation) == nil || !access.CanRead(e, t) {
+		if err := access.CheckWrite(e, t); err != nil {
+			return err
+		}
+	}
+	if s.locker(r.Scope) == nil {
+		return refusal(dit.UnwillingToPerform, t, "its scope is %s, and the caller is not bound as one", r.Scope)
+	}
+	return nil
+}
+
+// written returns the values in memory that a write of the session builds on.
+func (s *Session) written(id dit.ID, r *rule, now instant) []string {
+	if r.Scope != Global {
+		value, _ := s.scoped(r.Scope, lockerKey{id, r.attribute}, now)
+		return value.values
+	}
+	if c := s.view.held[id].find(r.attribute); c != nil {
+		return c.values
+	}
+	return nil
+}
+
+// prepare checks what only the final values can break, and makes them ours.
+func (s *Session) prepare(id dit.ID, reports []report, now instant) (err error) {
+	var process, computation int
+	for i, p := range reports {
+		t := p.rule.attribute
+		if t.SingleValue && len(p.values) > 1 {
+			return refusal(dit.ConstraintViolation, t, "the attribute takes one value, not %d", len(p.values))
+		}
+		if reports[i].values, err = owned(dit.Attr(t, p.values...)); err != nil {
+			return err
+		}
+		switch p.rule.Scope {
+		case Process:
+			process += scopedSize(p.values) - scopedSize(s.written(id, p.rule, now))
+		case Computation:
+			computation += scopedSize(p.values) - scopedSize(s.written(id, p.rule, now))
+		case Global:
+		}
+	}
+	if process > 0 || computation > 0 {
+		return s.makeRoom(process, computation, now)
+	}
+	return nil
+}
+
+// reportAlone finishes a write that the tree has no part in. It needs View.mu,
+// under which an assertion on reported and scoped values is a compare-and-set.
+func (s *Session) reportAlone(stored *dit.Entry, assertion *dit.Filter, reports []report, now instant) (dit.Change, error) {
+	v, access := s.view, s.view.layer.Stored().Access(s.who)
+	before := s.seen(stored, access, now)
+	if assertion != nil {
+		testedBefore := slices.Concat(v.rules.pulled, v.links.reverse, []*schema.AttributeType{v.valueSource})
+		if err := access.Assert(assertion.Relax(testedBefore...), before); err != nil {
+			return dit.Change{}, err
+		}
+	}
+	s.keep(stored, reports, now)
+	return dit.Change{Before: before, After: s.seen(stored, access, now)}, nil
+}
+
+// seen returns an entry with the values that the session would read now. It needs View.mu.
+func (s *Session) seen(stored *dit.Entry, access *dit.Access, now instant) *dit.Entry {
+	v := s.view
+	e := v.layer.Entry(stored.ID())
+	for _, t := range v.rules.scoped {
+		if r := v.rules.of(e, t); r != nil && r.Scope != Global {
+			if values := s.written(e.ID(), r, now); len(values) > 0 {
+				e = e.With(dit.Attr(t, values...))
+			}
+		}
+	}
+	if !access.Unrestricted() && slices.ContainsFunc(v.links.reverse, e.Has) {
+		e = e.With(v.links.blank()...)
+	}
+	return e
+}
+
+// keep puts prepared values in memory. It needs View.mu.
+func (s *Session) keep(stored *dit.Entry, reports []report, now instant) {
+	v := s.view
+	v.reports++
+	var h *holding
+	for _, p := range reports {
+		switch r := v.rules.of(stored, p.rule.attribute); {
+		case r == nil || r.source != nil || r.Scope != p.rule.Scope:
+			// The binding changed while the tree wrote.
+		case r.Scope == Global:
+			h = v.hold(stored.ID())
+			h.cell(r).set(p.values, now)
+		case s.locker(r.Scope) != nil:
+			v.put(s.locker(r.Scope), lockerKey{stored.ID(), r.attribute}, scopedValue{p.values, now})
+		}
+	}
+	if h != nil {
+		v.update(h, now)
+	}
+}
+
+// storeAndReport writes to the tree and, if that succeeds, to memory.
+func (s *Session) storeAndReport(ctx context.Context, w dit.Write, reports []report) (dit.Change, error) {
+	v := s.view
+	if len(reports) == 0 {
+		return v.tree.Write(ctx, s.who, w)
+	}
+	// Once the tree may have its part, memory must get the other, so the end of ctx is not waited on.
+	ctx.Done()
+	change, err := v.tree.Write(context.WithoutCancel(ctx), s.who, w)
+	if err != nil {
+		return change, err
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	now := v.catchUp()
+	if stored := v.layer.Stored().Entry(change.After.ID()); stored != nil {
+		s.keep(stored, reports, now)
+		change.After = s.seen(stored, v.layer.Stored().Access(s.who), now)
+	}
+	return change, nil
+}
+
+// add reports the reported attributes. It stores those that are scoped, or that
+// a class requires, as the values that show when no other does.
+func (s *Session) add(ctx context.Context, w *dit.Add, rules *ruleSet) (dit.Change, error) {
+	v := s.view
+	if len(w.Attributes) > dit.MaxMods || !slices.ContainsFunc(w.Attributes, func(a dit.Attribute) bool { return v.special(a.Type, rules) }) {
+		return v.tree.Write(ctx, s.who, w)
+	}
+	// The tree decides who may add the entry. Naming the caller as administrator
+	// of a stand-in leaves only the rules on single attributes to decide here.
+	objectClass := v.schema.Type("objectClass")
+	outline := slices.DeleteFunc(slices.Clone(w.Attributes), func(a dit.Attribute) bool { return a.Type != objectClass })
+	e, err := v.tree.Detached(w.DN, append(outline, dit.Attr(v.schema.Type("administrator"), s.who.DN.String()))...)
+	if err != nil {
+		return v.tree.Write(ctx, s.who, w)
+	}
+	access, rest := v.tree.Snapshot().Access(s.who), *w
+	rest.Attributes = nil
+	var reports []report
+	for _, a := range w.Attributes {
+		r := rules.of(e, a.Type)
+		if r == nil && !slices.Contains(v.links.reverse, a.Type) || r != nil && (r.Scope != Global || v.required(outline, a.Type)) || w.Restore && s.who.Admin {
+			rest.Attributes = append(rest.Attributes, a)
+			continue
+		}
+		if err := access.CheckWrite(e, a.Type); err != nil {
+			return dit.Change{}, err
+		}
+		if err := v.checkWritable(a.Description, r); err != nil {
+			return dit.Change{}, err
+		}
+		i := slices.IndexFunc(reports, func(earlier report) bool { return earlier.rule == r })
+		if i < 0 {
+			i, reports = len(reports), append(reports, report{rule: r})
+		}
+		if reports[i].values, err = (dit.Mod{Op: dit.ModAdd, Attribute: a}).Apply(reports[i].values, false); err != nil {
+			return dit.Change{}, err
+		}
+	}
+	if err := s.prepare(0, reports, 0); err != nil {
+		return dit.Change{}, err
+	}
+	return s.storeAndReport(ctx, &rest, reports)
+}
+
+// required reports whether one of the classes must have an attribute.
+func (v *View) required(classes []dit.Attribute, t *schema.AttributeType) bool {
+	for _, a := range classes {
+		for _, name := range a.Values {
+			if class := v.schema.Class(name); class != nil && slices.Contains(class.Must, t) {
+				return true
+			}
+		}
+	}
+	return false
+}
