@@ -39,7 +39,7 @@ func clearPasswords(m *model, w Write, deleted bool) int {
 func hasClearPasswords(m *model, w Write) bool { return clearPasswords(m, w, false) > 0 }
 
 // mapPasswords returns a copy of w in which convert has replaced each clear password.
-func mapPasswords(m *model, w Write, convert func(op ModOp, attribute Attribute, clear string) string) Write {
+func mapPasswords(m *model, w Write, convert func(op ModOp, attribute Attribute, plain string) string) Write {
 	converted := func(op ModOp, attribute Attribute) Attribute {
 		if m.isPassword(attribute.Type) {
 			attribute.Values = slices.Clone(attribute.Values)
@@ -71,11 +71,11 @@ func mapPasswords(m *model, w Write, convert func(op ModOp, attribute Attribute,
 }
 
 func hashPasswords(m *model, w Write) Write {
-	return mapPasswords(m, w, func(op ModOp, _ Attribute, clear string) string {
+	return mapPasswords(m, w, func(op ModOp, _ Attribute, plain string) string {
 		if op == ModDelete {
-			return clear
+			return plain
 		}
-		return password.Hash(clear)
+		return password.Hash(plain)
 	})
 }
 
@@ -91,15 +91,15 @@ func (t *Tree) preparePasswords(ctx context.Context, who Identity, w Write) (Wri
 	ctx.Done() // hashing is long work
 	access := t.Snapshot().Access(who)
 	if e := access.snapshot.Lookup(w.Target()); e != nil {
-		w = mapPasswords(t.model, w, func(op ModOp, attribute Attribute, clear string) string {
+		w = mapPasswords(t.model, w, func(op ModOp, attribute Attribute, plain string) string {
 			if op == ModDelete && access.CanWrite(e, attribute.Type) {
 				for stored := range e.Values(attribute.Type) {
-					if password.Verify(stored, clear) {
+					if password.Verify(stored, plain) {
 						return stored
 					}
 				}
 			}
-			return clear
+			return plain
 		})
 	}
 	t.mu.Lock()

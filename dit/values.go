@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/big"
 	"slices"
+	"strings"
 
 	"example.org/mds/schema"
 )
@@ -28,6 +29,12 @@ type Mod struct {
 // Checked returns the attribute as it would be stored, or the syntax or
 // single-value rule that it breaks, or the value that it repeats.
 func (a Attribute) Checked() (Attribute, error) {
+	if a.Options != "" && a.HasRange() {
+		return a, attributeError(UndefinedAttributeType, a.Type, "a language range cannot name a stored attribute")
+	}
+	if a.Type.Syntax.BinaryTransfer && !strings.Contains(a.Options, ";binary") {
+		return a, attributeError(UndefinedAttributeType, a.Type, "write this attribute as %s;binary", a.Type.Name())
+	}
 	if a.Type.SingleValue && len(a.Values) > 1 {
 		return a, attributeError(ConstraintViolation, a.Type, "the attribute takes one value, not %d", len(a.Values))
 	}

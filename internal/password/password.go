@@ -39,7 +39,7 @@ var slots = make(chan struct{}, min(4, max(1, runtime.GOMAXPROCS(0)/2)))
 
 // verifiers has every scheme that marks a value as hashed. Those without a
 // function are kept as they are and never match.
-var verifiers = map[string]func(encoded, clear string) bool{
+var verifiers = map[string]func(encoded, plain string) bool{
 	"ARGON2": verifyArgon2, "CRYPT": verifyBcrypt,
 	"MD5": digest(md5.New), "SMD5": digest(md5.New),
 	"SHA": digest(sha1.New), "SSHA": digest(sha1.New),
@@ -51,12 +51,12 @@ var verifiers = map[string]func(encoded, clear string) bool{
 }
 
 // Hash returns a salted hash in the form that OpenLDAP's argon2 module reads.
-func Hash(clear string) string {
+func Hash(plain string) string {
 	slots <- struct{}{}
 	defer func() { <-slots }()
 	salt := make([]byte, saltBytes)
 	_, _ = rand.Read(salt) // documented never to fail
-	key := argon2.IDKey([]byte(clear), salt, passes, memoryKiB, 1, keyBytes)
+	key := argon2.IDKey([]byte(plain), salt, passes, memoryKiB, 1, keyBytes)
 	return fmt.Sprintf("{ARGON2}$argon2id$v=%d$m=%d,t=%d,p=1$%s$%s", argon2.Version, memoryKiB, passes,
 		base64.RawStdEncoding.EncodeToString(salt), base64.RawStdEncoding.EncodeToString(key))
 }
@@ -67,19 +67,19 @@ func IsHashed(value string) bool {
 	return hashed
 }
 
-// Verify reports whether clear is the password that stored holds, hashed or not.
-func Verify(stored, clear string) bool {
+// Verify reports whether plain is the password that stored holds, hashed or not.
+func Verify(stored, plain string) bool {
 	verify, encoded, hashed := parse(stored)
 	if !hashed {
-		a, b := sha256.Sum256([]byte(stored)), sha256.Sum256([]byte(clear))
+		a, b := sha256.Sum256([]byte(stored)), sha256.Sum256([]byte(plain))
 		return subtle.ConstantTimeCompare(a[:], b[:]) == 1
 	}
 	slots <- struct{}{}
 	defer func() { <-slots }()
-	return verify != nil && verify(encoded, clear)
+	return verify != nil && verify(encoded, plain)
 }
 
-func parse(value string) (verify func(encoded, clear string) bool, encoded string, hashed bool) {
+func parse(value string) (verify func(encoded, plain string) bool, encoded string, hashed bool) {
 	scheme, encoded, closed := strings.Cut(value, "}")
 	if !closed || !strings.HasPrefix(scheme, "{") {
 		return nil, "", false
@@ -89,24 +89,24 @@ func parse(value string) (verify func(encoded, clear string) bool, encoded strin
 }
 
 // digest verifies base64(hash(password + salt) + salt), where the salt may be empty.
-func digest(newHash func() hash.Hash) func(encoded, clear string) bool {
-	return func(encoded, clear string) bool {
+func digest(newHash func() hash.Hash) func(encoded, plain string) bool {
+	return func(encoded, plain string) bool {
 		h := newHash()
 		raw, err := base64.StdEncoding.DecodeString(encoded)
 		if err != nil || len(raw) < h.Size() {
 			return false
 		}
-		h.Write(append([]byte(clear), raw[h.Size():]...))
+		h.Write(append([]byte(plain), raw[h.Size():]...))
 		return subtle.ConstantTimeCompare(h.Sum(nil), raw[:h.Size()]) == 1
 	}
 }
 
-func verifyBcrypt(encoded, clear string) bool {
+func verifyBcrypt(encoded, plain string) bool {
 	cost, err := bcrypt.Cost([]byte(encoded))
-	return err == nil && cost <= maxBcryptCost && bcrypt.CompareHashAndPassword([]byte(encoded), []byte(clear)) == nil
+	return err == nil && cost <= maxBcryptCost && bcrypt.CompareHashAndPassword([]byte(encoded), []byte(plain)) == nil
 }
 
-func verifyArgon2(encoded, clear string) bool {
+func verifyArgon2(encoded, plain string) bool {
 	fields := strings.Split(encoded, "$")
 	if len(fields) != 6 || fields[2] != fmt.Sprintf("v=%d", argon2.Version) {
 		return false
@@ -128,5 +128,5 @@ func verifyArgon2(encoded, clear string) bool {
 	if saltErr != nil || keyErr != nil || len(key) < saltBytes {
 		return false
 	}
-	return subtle.ConstantTimeCompare(derive([]byte(clear), salt, time, memory, threads, uint32(len(key))), key) == 1
+	return subtle.ConstantTimeCompare(derive([]byte(plain), salt, time, memory, threads, uint32(len(key))), key) == 1
 }

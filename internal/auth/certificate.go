@@ -1,0 +1,46 @@
+package auth
+
+import (
+	"crypto/tls"
+	"crypto/x509/pkix"
+	"encoding/asn1"
+	"fmt"
+	"slices"
+	"strings"
+
+	"example.org/mds/dit"
+)
+
+// Certificate returns the identity that a connection's verified client
+// certificate proves: its subject, which need not name an entry.
+func (a *Authenticator) Certificate(state tls.ConnectionState) (dit.Identity, error) {
+	if len(state.VerifiedChains) == 0 {
+		return dit.Identity{}, dit.Errorf(dit.InappropriateAuthentication, "the client gave no certificate that this server trusts")
+	}
+	var subject pkix.RDNSequence
+	if _, err := asn1.Unmarshal(state.VerifiedChains[0][0].RawSubject, &subject); err != nil || len(subject) == 0 {
+		return dit.Identity{}, dit.Errorf(dit.InvalidCredentials, "the certificate has no subject")
+	}
+	// pkix prints the types that it does not know, such as dc, in a form that LDAP servers do not read.
+	var rdns []string
+	for _, rdn := range slices.Backward(subject) {
+		var parts []string
+		for _, part := range rdn {
+			parts = append(parts, part.Type.String()+"="+hexEscaped(fmt.Sprint(part.Value)))
+		}
+		rdns = append(rdns, strings.Join(parts, "+"))
+	}
+	dn, err := a.config.Tree.Schema().ParseDN(strings.Join(rdns, ","))
+	if err != nil {
+		return dit.Identity{}, dit.Errorf(dit.InvalidCredentials, "the certificate's subject is not a name in this schema: %v", err)
+	}
+	return a.identity(dn), nil
+}
+
+func hexEscaped(value string) string {
+	var escaped []byte
+	for _, octet := range []byte(value) {
+		escaped = fmt.Appendf(escaped, `\%02x`, octet)
+	}
+	return string(escaped)
+}

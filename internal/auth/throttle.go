@@ -1,0 +1,78 @@
+package auth
+
+import (
+	"maps"
+	"net/netip"
+	"time"
+)
+
+// A source may fail a burst of logins, and after that one for each interval.
+// The allowance for all names is larger, since many users may share an address.
+const (
+	nameBurst, nameInterval     = 10, 3 * time.Second
+	sourceBurst, sourceInterval = 100, 250 * time.Millisecond
+	maxThrottled                = 1 << 16
+)
+
+// An attempt is a login by a source as a name. With anyName it stands for all of the source's.
+type attempt struct {
+	source netip.Prefix
+	name   string
+}
+
+const anyName = "*" // no DN has this key
+
+// source treats an IPv6 network as one, because a single machine owns all of it.
+func (p Peer) source() netip.Prefix {
+	prefix, _ := p.Address.Prefix(min(p.Address.BitLen(), 64))
+	return prefix
+}
+
+// A throttle holds the time at which each attempt's failures will all be forgotten.
+type throttle map[attempt]time.Time
+
+type allowance struct {
+	attempt
+	burst    int
+	interval time.Duration
+}
+
+func (try attempt) allowances() [2]allowance {
+	return [2]allowance{{try, nameBurst, nameInterval}, {attempt{try.source, anyName}, sourceBurst, sourceInterval}}
+}
+
+func (t throttle) blocks(try attempt, now time.Time) bool {
+	for _, a := range try.allowances() {
+		if t[a.attempt].Sub(now) > time.Duration(a.burst-1)*a.interval {
+			return true
+		}
+	}
+	return false
+}
+
+func (t throttle) count(try attempt, now time.Time) {
+	if len(t) >= maxThrottled {
+		maps.DeleteFunc(t, func(_ attempt, until time.Time) bool { return until.Before(now) })
+		for key := range t {
+			if len(t) < maxThrottled/2 {
+				break
+			}
+			delete(t, key)
+		}
+	}
+	for _, a := range try.allowances() {
+		if t[a.attempt].Before(now) {
+			t[a.attempt] = now
+		}
+		t[a.attempt] = t[a.attempt].Add(a.interval)
+	}
+}
+
+// forgive takes back one failure that was counted too soon.
+func (t throttle) forgive(try attempt) {
+	for _, a := range try.allowances() {
+		if until, counted := t[a.attempt]; counted {
+			t[a.attempt] = until.Add(-a.interval)
+		}
+	}
+}

@@ -1,0 +1,140 @@
+package ldapd
+
+import (
+	"slices"
+	"strings"
+
+	"example.org/mds/dit"
+	"example.org/mds/internal/ber"
+)
+
+const (
+	oidManageDsaIT = "2.16.840.1.113730.3.4.2"
+	oidPaged       = "1.2.840.113556.1.4.319"
+	oidSort        = "1.2.840.113556.1.4.473"
+	oidSortResult  = "1.2.840.113556.1.4.474"
+	oidTreeDelete  = "1.2.840.113556.1.4.805"
+	oidPermissive  = "1.2.840.113556.1.4.1413"
+	oidAssertion   = "1.3.6.1.1.12"
+	oidPreRead     = "1.3.6.1.1.13.1"
+	oidPostRead    = "1.3.6.1.1.13.2"
+	oidSync        = "1.3.6.1.4.1.4203.1.9.1.1"
+)
+
+// controls is what a request's controls ask for.
+type controls struct {
+	manageDsaIT, permissive, treeDelete bool
+
+	assert            *dit.Filter
+	preRead, postRead *dit.Selection
+	page              *pageRequest
+	sort              *sortRequest
+	sync              *syncRequest
+}
+
+type control struct {
+	oid, name string
+	// requests lists the tags of the requests that it applies to.
+	requests string
+	// A control has either a flag to set, or a value to read.
+	flag func(*controls) *bool
+	read func(op *operation, value *ber.Reader, critical bool) error
+}
+
+const (
+	onSearch  = string(rune(tagSearch))
+	onUpdates = string(rune(tagModify)) + string(rune(tagRename))
+	onEntries = onSearch + onUpdates + string(rune(tagAdd)) + string(rune(tagDelete)) + string(rune(tagCompare))
+)
+
+var supportedControls = []control{
+	{oid: oidManageDsaIT, name: "ManageDsaIT", requests: onEntries + string(rune(tagExtended)),
+		flag: func(c *controls) *bool { return &c.manageDsaIT }},
+	{oid: oidPermissive, name: "permissive modify", requests: string(rune(tagModify)),
+		flag: func(c *controls) *bool { return &c.permissive }},
+	{oid: oidTreeDelete, name: "tree delete", requests: string(rune(tagDelete)),
+		flag: func(c *controls) *bool { return &c.treeDelete }},
+	{oid: oidPaged, name: "paged results", requests: onSearch, read: readPageRequest},
+	{oid: oidSort, name: "sort", requests: onSearch, read: readSortRequest},
+	{oid: oidSync, name: "sync", requests: onSearch, read: readSyncRequest},
+	{oid: oidAssertion, name: "assertion", requests: onEntries,
+		read: func(op *operation, value *ber.Reader, _ bool) (err error) {
+			op.controls.assert, err = readFilter(op.conn.server.schema, value)
+			return err
+		}},
+	{oid: oidPreRead, name: "pre-read", requests: onUpdates + string(rune(tagDelete)),
+		read: func(op *operation, value *ber.Reader, _ bool) error {
+			selection, err := op.readSelection(value, false)
+			op.controls.preRead = &selection
+			return err
+		}},
+	{oid: oidPostRead, name: "post-read", requests: onUpdates + string(rune(tagAdd)),
+		read: func(op *operation, value *ber.Reader, _ bool) error {
+			selection, err := op.readSelection(value, false)
+			op.controls.postRead = &selection
+			return err
+		}},
+}
+
+func (op *operation) readControls(r ber.Reader, request byte) error {
+	if !r.Next(constructed + 0) {
+		return nil
+	}
+	var seen uint
+	for list := r.Enter(constructed + 0); list.More(); {
+		item := list.Enter(ber.Sequence)
+		oid := item.String(ber.OctetString)
+		critical := item.Next(ber.Boolean) && item.Bool(ber.Boolean)
+		var value string
+		if item.More() {
+			value = item.String(ber.OctetString)
+		}
+		i := slices.IndexFunc(supportedControls, func(c control) bool { return c.oid == oid })
+		if i < 0 || strings.IndexByte(supportedControls[i].requests, request) < 0 {
+			if critical {
+				return dit.Errorf(dit.UnavailableCriticalExtension, "critical control %.100q is not supported on this request", oid)
+			}
+			continue
+		}
+		if seen&(1<<i) != 0 {
+			return dit.Errorf(dit.ProtocolError, "the %s control is given twice", supportedControls[i].name)
+		}
+		seen |= 1 << i
+		if err := op.readControl(&supportedControls[i], value, critical); err != nil {
+			return err
+		}
+	}
+	if op.failed {
+		return errMalformed
+	}
+	return nil
+}
+
+func (op *operation) readControl(c *control, value string, critical bool) error {
+	malformed := c.flag != nil && value != ""
+	var err error
+	if c.flag != nil {
+		*c.flag(&op.controls) = true
+	} else {
+		err = c.read(op, new(ber.NewReader(value, &malformed)), critical)
+	}
+	if malformed {
+		return dit.Errorf(dit.ProtocolError, "the value of the %s control is malformed", c.name)
+	}
+	return err
+}
+
+// maxSelected limits the names in an attribute list.
+const maxSelected = dit.MaxEntryAttributes
+
+func (op *operation) readSelection(r *ber.Reader, typesOnly bool) (dit.Selection, error) {
+	var few [16]string
+	names := few[:0]
+	for list := r.Enter(ber.Sequence); list.More(); {
+		if len(names) == maxSelected {
+			return dit.Selection{}, dit.Errorf(dit.AdminLimitExceeded, "an attribute list may have %d names", maxSelected)
+		}
+		names = append(names, list.String(ber.OctetString))
+	}
+	return dit.Select(op.conn.server.schema, names, typesOnly), nil
+}

@@ -1,0 +1,217 @@
+package ldapd
+
+import (
+	"crypto/rand"
+	"crypto/tls"
+	"strings"
+	"time"
+
+	"example.org/mds/dit"
+	"example.org/mds/internal/ber"
+	"example.org/mds/internal/password"
+)
+
+const (
+	oidStartTLS       = "1.3.6.1.4.1.1466.20037"
+	oidWhoAmI         = "1.3.6.1.4.1.4203.1.11.3"
+	oidPasswordModify = "1.3.6.1.4.1.4203.1.11.1"
+	oidCancel         = "1.3.6.1.1.8"
+	oidRefresh        = "1.3.6.1.4.1.1466.101.119.1"
+)
+
+// The tags of an extended response's name and value.
+const (
+	responseName  = primitive + 10
+	responseValue = primitive + 11
+)
+
+var errMalformedValue = dit.Errorf(dit.ProtocolError, "the request's value is malformed")
+
+func isCancel(tag byte, body ber.Reader) bool {
+	return tag == tagExtended && optional(&body, primitive+0) == oidCancel
+}
+
+func (op *operation) extended(r ber.Reader) error {
+	oid, value := r.String(primitive+0), optional(&r, primitive+1)
+	if op.failed {
+		return errMalformed
+	}
+	fields := ber.NewReader(value, new(bool))
+	if value != "" {
+		fields = fields.Enter(ber.Sequence)
+	}
+	switch oid {
+	case oidStartTLS:
+		return op.startTLS(value)
+	case oidWhoAmI:
+		return op.whoAmI(value)
+	case oidPasswordModify:
+		return op.modifyPassword(fields)
+	case oidCancel:
+		return op.cancel(fields)
+	case oidRefresh:
+		return op.refresh(fields)
+	}
+	return dit.Errorf(dit.ProtocolError, "extended operation %.100q is not supported", oid)
+}
+
+// startTLS is RFC 4511, section 4.14.
+func (op *operation) startTLS(value string) error {
+	c := op.conn
+	switch {
+	case value != "":
+		return errMalformedValue
+	case c.server.tls == nil:
+		return dit.Errorf(dit.ProtocolError, "this server has no certificate for StartTLS")
+	case c.peer.TLS:
+		return dit.Errorf(dit.OperationsError, "TLS has already started")
+	case len(c.in.buffered()) > 0 || c.busy():
+		// Bytes sent before the handshake must never pass for bytes sent under it.
+		return dit.Errorf(dit.OperationsError, "StartTLS must be the only request under way")
+	}
+	op.extension = ber.AppendString(nil, responseName, oidStartTLS)
+	op.then = func() error {
+		secured := tls.Server(c.socket, c.server.tls)
+		if err := c.handshake(secured); err != nil {
+			return err
+		}
+		c.link, c.peer.TLS = secured, true
+		return nil
+	}
+	return nil
+}
+
+// settleTime lets an operation whose result the client already has leave conn.running.
+const settleTime = 100 * time.Millisecond
+
+// busy reports whether an operation is still running.
+func (c *conn) busy() bool {
+	c.mu.Lock()
+	running := append([]*operation(nil), c.running...)
+	c.mu.Unlock()
+	for _, op := range running {
+		select {
+		case <-op.detached.ended:
+		case <-time.After(settleTime):
+			return true
+		}
+	}
+	return false
+}
+
+// whoAmI is RFC 4532.
+func (op *operation) whoAmI(value string) error {
+	if value != "" {
+		return errMalformedValue
+	}
+	var identity string
+	if who := op.conn.who; !who.Anonymous() {
+		identity = "dn:" + who.DN.String()
+	}
+	op.extension = ber.AppendString(nil, responseValue, identity)
+	return nil
+}
+
+// cancel is RFC 3909.
+func (op *operation) cancel(fields ber.Reader) error {
+	id := fields.Int(ber.Integer)
+	if fields.Failed() {
+		return errMalformedValue
+	}
+	target := op.conn.find(id)
+	switch {
+	case target == nil:
+		return dit.Errorf(dit.NoSuchOperation, "no operation with that number is running")
+	case !target.interruptible:
+		return dit.Errorf(dit.CannotCancel, "a write cannot be canceled")
+	}
+	target.interrupt(errCanceled)
+	if <-target.detached.ended; target.detached.code != dit.Canceled {
+		return dit.Errorf(dit.TooLate, "the operation had finished")
+	}
+	return nil
+}
+
+// refresh is RFC 2589.
+func (op *operation) refresh(fields ber.Reader) error {
+	name, seconds := fields.String(primitive+0), fields.Int(primitive+1)
+	if fields.Failed() || seconds < 0 || seconds > maxInt {
+		return errMalformedValue
+	}
+	dn, err := op.parseDN(name)
+	if err == nil {
+		err = op.write(&dit.Refresh{DN: dn, TTL: time.Duration(seconds) * time.Second})
+	}
+	if err != nil {
+		return err
+	}
+	op.extension = ber.AppendString(nil, responseName, oidRefresh)
+	op.appendResponseValue(ber.AppendInt(nil, primitive+1, seconds))
+	return nil
+}
+
+func (op *operation) appendResponseValue(fields []byte) {
+	op.extension = ber.AppendString(op.extension, responseValue, ber.AppendString(nil, ber.Sequence, fields))
+}
+
+// modifyPassword is RFC 3062.
+func (op *operation) modifyPassword(fields ber.Reader) error {
+	c := op.conn
+	name, checkOld := optional(&fields, primitive+0), fields.Next(primitive+1)
+	old, generate := optional(&fields, primitive+1), !fields.Next(primitive+2)
+	fresh := optional(&fields, primitive+2)
+	switch {
+	case fields.Failed() || fields.More():
+		return errMalformedValue
+	case c.who.Anonymous():
+		return dit.Errorf(dit.StrongerAuthRequired, "changing a password needs a login")
+	case generate:
+		fresh = rand.Text()
+	case fresh == "":
+		return dit.Errorf(dit.UnwillingToPerform, "the new password is empty")
+	}
+	e, err := op.passwordHolder(name)
+	if err != nil {
+		return err
+	}
+	op.Done() // hashing is long work
+	if checkOld {
+		if _, err := c.server.logins.Login(op, c.peer, e.DN().String(), old); dit.CodeOf(err) == dit.InvalidCredentials {
+			return dit.Errorf(dit.UnwillingToPerform, "the old password is wrong")
+		} else if err != nil {
+			return err
+		}
+	}
+	// Hashed here, a password that looks like a hash is still taken as a password.
+	replace := dit.Mod{Op: dit.ModReplace, Attribute: dit.Attr(c.server.userPassword, password.Hash(fresh))}
+	if err := op.write(&dit.Modify{DN: e.DN(), Mods: []dit.Mod{replace}}); err != nil {
+		return err
+	}
+	if generate {
+		op.appendResponseValue(ber.AppendString(nil, primitive+0, fresh))
+	}
+	return nil
+}
+
+// passwordHolder returns the named entry, or the caller's own, if the caller may set its password.
+func (op *operation) passwordHolder(name string) (*dit.Entry, error) {
+	c, access := op.conn, op.storedAccess()
+	dn, err := c.who.DN, c.server.logins.CheckLink(c.peer)
+	if err == nil && name != "" {
+		dn, err = op.parseDN(strings.TrimPrefix(name, "dn:"))
+	}
+	if err == nil {
+		err = op.referralFor(access, dn, "")
+	}
+	if err != nil {
+		return nil, err
+	}
+	if c.who.Admin && dn.Equal(c.who.DN) {
+		return nil, dit.Errorf(dit.UnwillingToPerform, "the admin's password is in its password file")
+	}
+	e, err := access.Find(dn)
+	if err != nil {
+		return nil, err
+	}
+	return e, access.CheckWrite(e, c.server.userPassword)
+}

@@ -1,0 +1,103 @@
+package ldapd
+
+import (
+	"io"
+	"strings"
+
+	"example.org/mds/dit"
+	"example.org/mds/internal/ber"
+)
+
+// The tags of RFC 4511's protocol operations.
+const (
+	tagBind         = 0x60
+	tagBindDone     = 0x61
+	tagUnbind       = 0x42
+	tagSearch       = 0x63
+	tagEntry        = 0x64
+	tagSearchDone   = 0x65
+	tagReference    = 0x73
+	tagModify       = 0x66
+	tagModifyDone   = 0x67
+	tagAdd          = 0x68
+	tagAddDone      = 0x69
+	tagDelete       = 0x4a
+	tagDeleteDone   = 0x6b
+	tagRename       = 0x6c
+	tagRenameDone   = 0x6d
+	tagCompare      = 0x6e
+	tagCompareDone  = 0x6f
+	tagAbandon      = 0x50
+	tagExtended     = 0x77
+	tagExtendedDone = 0x78
+	tagIntermediate = 0x79
+)
+
+// Context-specific tags are one of these plus their number.
+const (
+	primitive   = 0x80
+	constructed = 0xa0
+)
+
+const maxInt = 1<<31 - 1
+
+var errMalformed = dit.Errorf(dit.ProtocolError, "the request is not valid LDAP")
+
+// A messageReader cuts a stream into LDAPMessages.
+type messageReader struct {
+	buffer     [2048]byte
+	start, end int
+}
+
+func (r *messageReader) buffered() []byte { return r.buffer[r.start:r.end] }
+
+func (r *messageReader) fill(from io.Reader) error {
+	r.start, r.end = 0, copy(r.buffer[:], r.buffered())
+	n, err := from.Read(r.buffer[r.end:])
+	if r.end += n; n > 0 {
+		return nil
+	}
+	return err
+}
+
+// next returns the content of the next message. Memory is taken as its bytes
+// arrive, not as its header promises them.
+func (r *messageReader) next(from io.Reader, limit int) (string, error) {
+	length, err := r.header(from)
+	if err != nil {
+		return "", err
+	}
+	if length > limit {
+		return "", dit.Errorf(dit.ProtocolError, "a request of %d bytes is over the limit of %d", length, limit)
+	}
+	if length <= r.end-r.start {
+		r.start += length
+		return string(r.buffer[r.start-length : r.start]), nil
+	}
+	var content strings.Builder
+	content.Write(r.buffered())
+	r.start, r.end = 0, 0
+	_, err = io.CopyBuffer(&content, io.LimitReader(from, int64(length-content.Len())), r.buffer[:])
+	if err == nil && content.Len() < length {
+		err = io.ErrUnexpectedEOF
+	}
+	return content.String(), err
+}
+
+func (r *messageReader) header(from io.Reader) (int, error) {
+	for {
+		if data := r.buffered(); len(data) > 0 {
+			length, size, ok := ber.Header(data)
+			if !ok || data[0] != ber.Sequence {
+				return 0, errMalformed
+			}
+			if size > 0 {
+				r.start += size
+				return length, nil
+			}
+		}
+		if err := r.fill(from); err != nil {
+			return 0, err
+		}
+	}
+}

@@ -1,0 +1,73 @@
+package ldapd
+
+import (
+	"sync"
+
+	"example.org/mds/dit"
+	"example.org/mds/schema"
+)
+
+var supportedFeatures = []string{
+	"1.3.6.1.1.14",           // increment
+	"1.3.6.1.4.1.4203.1.5.1", // "+"
+	"1.3.6.1.4.1.4203.1.5.2", // "@class"
+	"1.3.6.1.4.1.4203.1.5.3", // (&) and (|)
+	"1.3.6.1.4.1.4203.1.5.4", // language tags
+	"1.3.6.1.4.1.4203.1.5.5", // language ranges
+}
+
+// describe makes the entries in which the server describes itself.
+func (s *Server) describe(version string) error {
+	tree := s.view.Tree()
+	var suffixes, controls []string
+	for _, suffix := range tree.Suffixes() {
+		suffixes = append(suffixes, suffix.String())
+	}
+	for _, control := range supportedControls {
+		controls = append(controls, control.oid)
+	}
+	extensions := []string{oidWhoAmI, oidPasswordModify, oidCancel, oidRefresh}
+	if s.tls != nil {
+		extensions = append(extensions, oidStartTLS)
+	}
+	attributes := []dit.Attribute{
+		s.attr("objectClass", "top", "OpenLDAProotDSE"), s.attr("namingContexts", suffixes...), s.attr("dynamicSubtrees", suffixes...),
+		s.attr("supportedControl", controls...), s.attr("supportedExtension", extensions...),
+		s.attr("supportedFeatures", supportedFeatures...), s.attr("supportedLDAPVersion", "2", "3"), s.attr("vendorName", "mds"),
+	}
+	if version != "" {
+		attributes = append(attributes, s.attr("vendorVersion", version))
+	}
+	if s.tls != nil {
+		attributes = append(attributes, s.attr("supportedSASLMechanisms", saslExternal))
+	}
+	var err error
+	if s.rootDSE, err = tree.Detached(schema.DN{}, attributes...); err != nil {
+		return err
+	}
+	s.subschemaDN, err = s.schema.ParseDN(dit.SubschemaDN)
+	s.subschema = sync.OnceValues(func() (*dit.Entry, error) {
+		published := s.schema.Published()
+		return tree.Detached(s.subschemaDN,
+			s.attr("objectClass", "top", "subentry", "subschema", "extensibleObject"), s.attr("cn", "Subschema"),
+			s.attr("ldapSyntaxes", published.Syntaxes...), s.attr("matchingRules", published.MatchingRules...),
+			s.attr("matchingRuleUse", published.MatchingRuleUse...), s.attr("attributeTypes", published.AttributeTypes...),
+			s.attr("objectClasses", published.ObjectClasses...))
+	})
+	return err
+}
+
+func (s *Server) attr(name string, values ...string) dit.Attribute {
+	return dit.Attr(s.schema.Type(name), values...)
+}
+
+// ownEntry returns the root DSE or the subschema if dn names one, and otherwise nil.
+func (s *Server) ownEntry(dn schema.DN) (*dit.Entry, error) {
+	switch {
+	case dn.IsRoot():
+		return s.rootDSE, nil
+	case dn.Equal(s.subschemaDN):
+		return s.subschema()
+	}
+	return nil, nil
+}

@@ -1,0 +1,294 @@
+package ldapd
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"example.org/mds/dit"
+	"example.org/mds/internal/ber"
+)
+
+// This file is the provider side of RFC 4533, content synchronization.
+
+const (
+	oidSyncState = "1.3.6.1.4.1.4203.1.9.1.2"
+	oidSyncDone  = "1.3.6.1.4.1.4203.1.9.1.3"
+	oidSyncInfo  = "1.3.6.1.4.1.4203.1.9.1.4"
+)
+
+const (
+	refreshOnly       = 1
+	refreshAndPersist = 3
+
+	stateAdd    = 1
+	stateModify = 2
+	stateDelete = 3
+
+	infoNewCookie      = primitive + 0
+	infoRefreshDelete  = constructed + 1
+	infoRefreshPresent = constructed + 2
+)
+
+const (
+	// syncPause is the least time between rounds, in which further changes gather.
+	syncPause = 20 * time.Millisecond
+	// syncPoll is how often a quiet persistent search refreshes the provided values that it selects.
+	syncPoll = time.Second
+)
+
+type syncRequest struct {
+	persist bool
+	// rid and csn are the fields of an OpenLDAP cookie, such as "rid=001,csn=...".
+	rid, csn string
+}
+
+func readSyncRequest(op *operation, value *ber.Reader, _ bool) error {
+	fields := value.Enter(ber.Sequence)
+	mode := fields.Int(ber.Enumerated)
+	if mode != refreshOnly && mode != refreshAndPersist {
+		value.Fail()
+	}
+	request := &syncRequest{persist: mode == refreshAndPersist, rid: "000"}
+	for field := range strings.SplitSeq(optional(&fields, ber.OctetString), ",") {
+		if name, text, _ := strings.Cut(field, "="); name == "rid" && len(text) <= 3 {
+			request.rid = text
+		} else if name == "csn" {
+			request.csn = text
+		}
+	}
+	op.controls.sync = request
+	return nil
+}
+
+// A follower is a client's synchronization in progress.
+type follower struct {
+	op *operation
+	*search
+	// sent is the content that the client has been sent.
+	sent syncPoint
+}
+
+func (op *operation) synchronize(s *search, request string) error {
+	control, points := op.controls.sync, &op.conn.server.syncPoints
+	switch {
+	case op.controls.page != nil || s.sort != nil:
+		return dit.Errorf(dit.ProtocolError, "the sync control cannot be combined with paging or sorting")
+	case s.deref&derefInSearching != 0:
+		return dit.Errorf(dit.ProtocolError, "a sync search cannot dereference aliases in searching")
+	case control.persist:
+		op.timeLimit = 0
+		if err := op.becomePersistent(); err != nil {
+			return err
+		}
+	}
+	if own, _ := op.conn.server.ownEntry(s.query.Base); own != nil {
+		return dit.Errorf(dit.UnwillingToPerform, "the server's own entries cannot be synchronized")
+	}
+	changed := op.conn.server.view.Changed()
+	if err := op.begin(s); err != nil {
+		return err
+	}
+	f := follower{op, s, points.take(control.csn, op.conn.who.DN.Key()+"\x00"+request)}
+	incremental := f.sent.access != nil
+	if err := f.refresh(); err != nil {
+		return err
+	}
+	defer func() { points.keep(f.sent) }()
+	cookie := ber.AppendString(nil, ber.OctetString, f.cookie())
+	switch {
+	case !control.persist && incremental:
+		op.replyControls = appendControl(nil, oidSyncDone, ber.Sequence, ber.AppendBool(cookie, ber.Boolean, true))
+	case !control.persist:
+		op.replyControls = appendControl(nil, oidSyncDone, ber.Sequence, cookie)
+	case incremental:
+		f.appendInfo(infoRefreshDelete, cookie)
+	default:
+		f.appendInfo(infoRefreshPresent, cookie)
+	}
+	if !control.persist {
+		return nil
+	}
+	return f.persist(changed)
+}
+
+// becomePersistent leaves room on the connection for other requests, and so for an abandon.
+func (op *operation) becomePersistent() error {
+	op.Done()
+	c := op.conn
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	others := 0
+	for _, other := range c.running {
+		if other.detached.persistent {
+			others++
+		}
+	}
+	if most := c.server.limits.RequestsInFlight / 2; others >= most {
+		return dit.Errorf(dit.AdminLimitExceeded, "a connection may have %d persistent searches", most)
+	}
+	op.detached.persistent = true
+	return nil
+}
+
+func (f *follower) cookie() string { return "rid=" + f.op.controls.sync.rid + ",csn=" + f.sent.csn }
+
+func (f *follower) advance() {
+	f.sent.access, f.sent.csn = f.access, f.op.conn.server.syncPoints.newCSN(f.access.Snapshot())
+}
+
+// refresh sends the difference from the cookie's content or, without that, all of it.
+func (f *follower) refresh() error {
+	if f.sent.access != nil {
+		if _, err := f.sendChanges(stateAdd); err != nil {
+			return err
+		}
+	} else {
+		count := 0
+		for e := f.next(f.op); e != nil; e = f.next(f.op) {
+			if count++; f.sizeLimit > 0 && count > f.sizeLimit {
+				return dit.Errorf(dit.SizeLimitExceeded, "more than %d entries match", f.sizeLimit)
+			}
+			if err := f.sendState(stateAdd, e); err != nil {
+				return err
+			}
+		}
+	}
+	f.advance()
+	return f.op.interruption()
+}
+
+func (f *follower) persist(changed <-chan struct{}) error {
+	op := f.op
+	for pause := syncPause; ; {
+		if err := op.flush(); err != nil {
+			return err
+		}
+		if err := f.wait(nil, pause); err != nil {
+			return err
+		}
+		if err := f.wait(changed, syncPoll); err != nil {
+			return err
+		}
+		started := time.Now()
+		changed = op.conn.server.view.Changed()
+		if err := op.read(f.search, &f.query); err != nil {
+			return err
+		}
+		count, err := f.sendChanges(stateModify)
+		if err != nil {
+			return err
+		}
+		if f.sent.access = f.access; count > 0 {
+			f.advance()
+			f.appendInfo(infoNewCookie, []byte(f.cookie()))
+		}
+		// A follower of a busy directory takes a fifth of a core at most.
+		pause = min(max(syncPause, 4*time.Since(started)), 10*syncPoll)
+	}
+}
+
+func (f *follower) wait(until <-chan struct{}, longest time.Duration) error {
+	select {
+	case <-until:
+	case <-time.After(longest):
+	case <-f.op.Done():
+		return f.op.interruption()
+	case <-f.op.conn.server.stopping:
+		return errShuttingDown
+	}
+	return nil
+}
+
+// inContent returns e if it is part of the search's results, and otherwise nil.
+func (f *follower) inContent(e *dit.Entry, access *dit.Access) *dit.Entry {
+	if e != nil && f.query.Scope.Contains(f.query.Base, e.DN()) && (f.manage || !e.IsReferral()) &&
+		access.CanSee(e) && access.Matches(f.query.Filter, e) {
+		return e
+	}
+	return nil
+}
+
+// changes lists how the content differs from what was sent.
+func (f *follower) changes() []dit.Change {
+	var changes []dit.Change
+	var was, is []byte
+	for before, after := range f.access.Snapshot().Changes(f.sent.access.Snapshot()) {
+		before, after = f.inContent(before, f.sent.access), f.inContent(after, f.access)
+		if before != nil && after != nil {
+			was = appendEntryContent(was[:0], before, &f.selection, f.sent.access)
+			if is = appendEntryContent(is[:0], after, &f.selection, f.access); bytes.Equal(was, is) {
+				continue
+			}
+		}
+		if before != nil || after != nil {
+			changes = append(changes, dit.Change{Before: before, After: after})
+		}
+	}
+	return changes
+}
+
+// inReplayOrder sorts changes so that a replica can apply them one by one:
+// deletes from the bottom up, then the rest from the top down, and last the
+// deletes of entries that something first had to be moved out of.
+func inReplayOrder(changes []dit.Change) {
+	vacated := map[string]bool{}
+	for _, c := range changes {
+		if c.Before != nil && c.After != nil && !c.Before.DN().Equal(c.After.DN()) {
+			for dn := c.Before.DN(); !dn.IsRoot(); dn = dn.Parent() {
+				vacated[dn.Key()] = true
+			}
+		}
+	}
+	rank := func(c dit.Change) (phase, depth int) {
+		switch {
+		case c.After != nil:
+			return 1, c.After.DN().Depth()
+		case vacated[c.Before.DN().Key()]:
+			return 2, -c.Before.DN().Depth()
+		}
+		return 0, -c.Before.DN().Depth()
+	}
+	slices.SortStableFunc(changes, func(a, b dit.Change) int {
+		phaseA, depthA := rank(a)
+		phaseB, depthB := rank(b)
+		return cmp.Or(phaseA-phaseB, depthA-depthB)
+	})
+}
+
+// sendChanges gives a changed entry this state, since a refresh has no "modify".
+func (f *follower) sendChanges(changedState int64) (count int, err error) {
+	changes := f.changes()
+	inReplayOrder(changes)
+	for _, c := range changes {
+		switch {
+		case c.After == nil:
+			err = f.sendState(stateDelete, c.Before)
+		case c.Before == nil:
+			err = f.sendState(stateAdd, c.After)
+		default:
+			err = f.sendState(changedState, c.After)
+		}
+		if err != nil {
+			return 0, err
+		}
+	}
+	return len(changes), nil
+}
+
+func (f *follower) sendState(state int64, e *dit.Entry) error {
+	uuid, selection := e.UUID(), &f.selection
+	if state == stateDelete {
+		selection = new(dit.Selection)
+	}
+	content := ber.AppendString(ber.AppendInt(nil, ber.Enumerated, state), ber.OctetString, uuid[:])
+	f.op.appendEntry(e, selection, f.access, appendControl(nil, oidSyncState, ber.Sequence, content))
+	return f.op.flushIfFull()
+}
+
+func (f *follower) appendInfo(choice byte, content []byte) {
+	body := ber.AppendString(ber.AppendString(nil, primitive+0, oidSyncInfo), primitive+1, ber.AppendString(nil, choice, content))
+	f.op.out = appendMessage(f.op.out, f.op.id, tagIntermediate, body, nil)
+}
