@@ -123,7 +123,8 @@ func (l *loader) linkType(t *AttributeType) (err error) {
 		}
 	}
 	if r := t.Equality; r != nil && r.syntax != t.Syntax.OID {
-		t.foreignRule = r.keys != ignoreCaseKeys || t.Syntax.form != measurementForm
+		alwaysText := slices.Contains([]form{textForm, printableForm, countryForm, measurementForm, coordinateForm}, t.Syntax.form)
+		t.foreignRule = !alwaysText || r.keys != ignoreCaseKeys && r.keys != exactKeys
 	}
 	return nil
 }

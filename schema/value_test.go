@@ -92,7 +92,7 @@ func TestHotPathsDoNotAllocate(t *testing.T) {
 	s, dn, buffer := Builtin(), mustDN(t, "hn=a,o=b"), make([]byte, 0, 100)
 	pattern, _ := s.Type("cn").Substring.Substrings("a", []string{"b"}, "c")
 	values := map[string]string{"CN": "A b", "cpuCount": "12", "cpuload1": "0.40", "createTimestamp": "20240229120000Z",
-		"objectclass": "globushost", "latencyTo": "a 1.5"}
+		"objectclass": "globushost", "latencyTo": "a 1.5", "c": "US"}
 	allocations := testing.AllocsPerRun(10, func() {
 		for name, value := range values {
 			d, _ := s.Describe(name)
