@@ -68,7 +68,18 @@ func (s *Suffixes) UnmarshalYAML(node *yaml.Node) error {
 // LDAP holds the LDAP listeners and their limits. A limit of 0 is the server's default.
 type LDAP struct {
 	Listen []Listener `yaml:"listen"`
-	Line   int        `yaml:"-" strictyaml:"line"`
+
+	MaxMessageBytes          int           `yaml:"max_message_bytes"`
+	MaxAnonymousMessageBytes int           `yaml:"max_anonymous_message_bytes"`
+	MaxConnections           int           `yaml:"max_connections"`
+	MaxRequestsInFlight      int           `yaml:"max_requests_in_flight"`
+	MaxPagedSearches         int           `yaml:"max_paged_searches"`
+	SizeLimit                int           `yaml:"size_limit"`
+	TimeLimit                time.Duration `yaml:"time_limit"`
+	IdleTimeout              time.Duration `yaml:"idle_timeout"`
+	WriteTimeout             time.Duration `yaml:"write_timeout"`
+
+	Line int `yaml:"-" strictyaml:"line"`
 }
 
 // HTTP holds the address of the HTTP API, as HOST:PORT.

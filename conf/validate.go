@@ -25,6 +25,7 @@ func (c *Config) validate() error {
 	v.items("schemas", c.Schemas)
 	v.items("seed", c.Seed)
 	v.listeners()
+	v.limits()
 	for i := range c.Access {
 		v.access(&c.Access[i], item("access", i))
 	}
@@ -88,6 +89,27 @@ func (v *validator) listeners() {
 	if v.TLS != nil {
 		v.required(v.TLS.Line, "tls.cert", v.TLS.Cert.Value)
 		v.required(v.TLS.Line, "tls.key", v.TLS.Key.Value)
+	}
+}
+
+func (v *validator) limits() {
+	for _, limit := range []struct {
+		key   string
+		value int64
+	}{
+		{"max_message_bytes", int64(v.LDAP.MaxMessageBytes)},
+		{"max_anonymous_message_bytes", int64(v.LDAP.MaxAnonymousMessageBytes)},
+		{"max_connections", int64(v.LDAP.MaxConnections)},
+		{"max_requests_in_flight", int64(v.LDAP.MaxRequestsInFlight)},
+		{"max_paged_searches", int64(v.LDAP.MaxPagedSearches)},
+		{"size_limit", int64(v.LDAP.SizeLimit)},
+		{"time_limit", int64(v.LDAP.TimeLimit)},
+		{"idle_timeout", int64(v.LDAP.IdleTimeout)},
+		{"write_timeout", int64(v.LDAP.WriteTimeout)},
+	} {
+		if limit.value < 0 {
+			v.fail(v.LDAP.Line, "ldap."+limit.key, "a limit cannot be negative; 0 is the default")
+		}
 	}
 }
 

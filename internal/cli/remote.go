@@ -18,6 +18,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.org/mds/conf"
+	"example.org/mds/internal/httpapi"
 	"example.org/mds/internal/secret"
 )
 
@@ -43,8 +44,8 @@ func remoteFlags(cmd *cobra.Command, defaultUser string) *remote {
 	return r
 }
 
-// call sends one request. Any status but 2xx is an error that carries the
-// problem's detail. The caller closes the reply's body.
+// call sends one request. Any status but 2xx is an *httpapi.Problem.
+// The caller closes the reply's body.
 func (r *remote) call(cmd *cobra.Command, method, path string, body io.Reader) (*http.Response, error) {
 	config, err := conf.Load(r.config)
 	if err != nil {
@@ -164,7 +165,7 @@ func (r *remote) client() (*http.Client, error) {
 func refusal(reply *http.Response) error {
 	var problem struct{ Detail string }
 	if err := json.NewDecoder(io.LimitReader(reply.Body, 1<<20)).Decode(&problem); err != nil || problem.Detail == "" {
-		return fmt.Errorf("the server answered %s", reply.Status)
+		return httpapi.Errorf(reply.StatusCode, "the server answered %s", reply.Status)
 	}
-	return fmt.Errorf("%s (%s)", problem.Detail, reply.Status)
+	return httpapi.Errorf(reply.StatusCode, "%s (%s)", problem.Detail, reply.Status)
 }

@@ -11,11 +11,18 @@ import (
 	"unicode"
 
 	"github.com/spf13/cobra"
+
+	"example.org/mds/internal/server"
 )
 
 func commands() []*cobra.Command {
 	return []*cobra.Command{
+		serveCommand(),
+		checkCommand(),
+		demoCommand(),
 		placeCommand(),
+		exportCommand(),
+		passwdCommand(),
 		versionCommand(),
 	}
 }
@@ -30,7 +37,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	root := &cobra.Command{
 		Use:           "mds",
 		Short:         "An LDAP directory of hosts, and a broker that places groups of them",
-		Version:       version(),
+		Version:       server.Version(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}

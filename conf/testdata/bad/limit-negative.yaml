@@ -1,0 +1,2 @@
+# 2: ldap.size_limit: a limit cannot be negative
+ldap: {size_limit: -1}

@@ -1,0 +1,57 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"example.org/mds/broker"
+	"example.org/mds/dit"
+	"example.org/mds/providers"
+	"example.org/mds/schema"
+)
+
+func (p *plan) planBroker() error {
+	written := p.config.Broker
+	p.placing = broker.Options{
+		Window: written.Window, Sample: written.Sample, Queue: written.Queue,
+		Aliases: map[string]*schema.AttributeType{}, Locations: map[string]string{},
+	}
+	var faults error
+	for _, alias := range slices.Sorted(maps.Keys(written.Aliases)) {
+		name := written.Aliases[alias]
+		t, err := p.attributeType(name.Line, "broker.aliases."+alias, name.Value)
+		p.placing.Aliases[alias], faults = t, errors.Join(faults, err)
+	}
+	for name, host := range written.Locations {
+		p.placing.Locations[name] = host.Value
+	}
+	return faults
+}
+
+func (s *Server) startBroker(context.Context) error {
+	b := broker.New(viewDirectory{s.view}, s.placing)
+	b.Register(s.routes)
+	s.onDrain(func(context.Context) { b.Close() })
+	return nil
+}
+
+// viewDirectory gives the broker the values that an LDAP search would see.
+type viewDirectory struct{ view *providers.View }
+
+func (d viewDirectory) Schema() *schema.Schema { return d.view.Tree().Schema() }
+
+func (d viewDirectory) Read(ctx context.Context, who dit.Identity, q *dit.Query, wanted func(*schema.AttributeType) bool) (*dit.Snapshot, error) {
+	session := d.view.Session(who)
+	defer session.Close()
+	return session.Read(ctx, q, wanted), ctx.Err()
+}
+
+func (d viewDirectory) Obtained(who dit.Identity, e *dit.Entry, t *schema.AttributeType) (time.Time, bool) {
+	session := d.view.Session(who)
+	defer session.Close()
+	source, provided := session.Source(e, t)
+	return source.Obtained, provided
+}

@@ -1,0 +1,69 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"io/fs"
+	"log/slog"
+	"net/http"
+	"os"
+	"time"
+
+	"example.org/mds/conf"
+	"example.org/mds/internal/backup"
+	"example.org/mds/internal/httpapi"
+)
+
+// exportStall is how long a client may leave an export unread.
+const exportStall = time.Minute
+
+func (s *Server) startExport(context.Context) error {
+	s.routes.Handle("GET /v1/export", httpapi.HandlerFunc(s.export))
+	return nil
+}
+
+func (s *Server) export(w http.ResponseWriter, r *http.Request) error {
+	switch who := httpapi.Caller(r.Context()); {
+	case who.Anonymous():
+		return httpapi.Errorf(http.StatusUnauthorized, "an export needs the admin's login")
+	case !who.Admin:
+		return httpapi.Errorf(http.StatusForbidden, "only the admin may export")
+	}
+	w.Header().Set("Content-Type", "text/x-ldif; charset=utf-8")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Cache-Control", "no-store")
+	if err := backup.Write(patientWriter{w}, s.tree.Snapshot(), s.allSuffixes()); err != nil {
+		s.log.Warn("an export broke off", "client", r.RemoteAddr, "error", err)
+		panic(http.ErrAbortHandler) // so that the reply does not end as a whole one would
+	}
+	s.log.Info("exported the directory", "client", r.RemoteAddr)
+	return nil
+}
+
+// patientWriter lets a reply take any time as long as it moves.
+type patientWriter struct{ http.ResponseWriter }
+
+func (w patientWriter) Write(p []byte) (int, error) {
+	_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(exportStall))
+	return w.ResponseWriter.Write(p)
+}
+
+// ExportStopped writes the backup of a data folder that no server has open.
+// If one has, the error is dit.ErrInUse.
+func ExportStopped(w io.Writer, config *conf.Config) error {
+	// Opening would make a store, and an empty backup would hide a wrong path.
+	if stores, _ := fs.Glob(os.DirFS(config.Data.Value), "*.db"); len(stores) == 0 {
+		return fmt.Errorf("%s holds no directory", config.Data.Value)
+	}
+	p, err := planTree(config, slog.New(slog.DiscardHandler))
+	if err != nil {
+		return err
+	}
+	tree, err := p.open(config.Data.Value)
+	if err != nil {
+		return err
+	}
+	defer tree.Close()
+	return backup.Write(w, tree.Snapshot(), p.allSuffixes())
+}

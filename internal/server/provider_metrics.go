@@ -1,0 +1,28 @@
+package server
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+
+	"example.org/mds/providers"
+)
+
+var (
+	providerCalls    = prometheus.NewDesc("mds_provider_calls_total", "Calls of a provider that have ended.", []string{"provider"}, nil)
+	providerFailures = prometheus.NewDesc("mds_provider_failures_total", "Calls of a provider that failed.", []string{"provider"}, nil)
+	providerSeconds  = prometheus.NewDesc("mds_provider_call_seconds_total", "Time spent in a provider's calls.", []string{"provider"}, nil)
+	providerRunning  = prometheus.NewDesc("mds_provider_calls_running", "Calls of a provider under way.", []string{"provider"}, nil)
+	reports          = prometheus.NewDesc("mds_reports_total", "Writes of reported and scoped attributes.", nil, nil)
+)
+
+func providerMetrics(view *providers.View) prometheus.Collector {
+	return prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
+		status := view.Status()
+		out <- prometheus.MustNewConstMetric(reports, prometheus.CounterValue, float64(status.Reports))
+		for _, p := range status.Providers {
+			out <- prometheus.MustNewConstMetric(providerCalls, prometheus.CounterValue, float64(p.Calls), p.Name)
+			out <- prometheus.MustNewConstMetric(providerFailures, prometheus.CounterValue, float64(p.Failures), p.Name)
+			out <- prometheus.MustNewConstMetric(providerSeconds, prometheus.CounterValue, p.Seconds, p.Name)
+			out <- prometheus.MustNewConstMetric(providerRunning, prometheus.GaugeValue, float64(p.Running), p.Name)
+		}
+	})
+}

@@ -1,0 +1,62 @@
+package server
+
+import (
+	"net/netip"
+	"testing"
+
+	"github.com/go-ldap/ldap/v3"
+
+	"example.org/mds/providers/host"
+)
+
+func TestDefaultsPublishThisMachine(t *testing.T) {
+	dir := t.TempDir()
+	first := start(t, dir, "")
+	hosts := search(t, dial(t, first.LDAPURLs[0]), "(&(objectClass=GlobusHost)(cpuLoad1>=0)(freeMemory>=1))", "entryCSN")
+	if len(hosts) != 1 {
+		t.Fatalf("got %d hosts with live values, want 1", len(hosts))
+	}
+	password := adminPassword(t, first)
+	check(t, first.Stop())
+	check(t, dial(t, start(t, dir, "").LDAPURLs[0]).Bind(admin, password))
+}
+
+func TestPublishKeepsWhatPeopleAdded(t *testing.T) {
+	s := start(t, t.TempDir(), "publish_self: false")
+	link := func(name, address string) host.Interface {
+		return host.Interface{Name: name, Addresses: []netip.Prefix{netip.MustParsePrefix(address)}}
+	}
+	machine := host.Machine{Name: "m", CPUs: 2, Interfaces: []host.Interface{link("eth0", "192.0.2.1/24"), link("eth1", "198.51.100.1/24")}}
+	check(t, s.publish(t.Context(), machine))
+	published := s.tree.Snapshot().LastWrite()
+	if check(t, s.publish(t.Context(), machine)); !s.tree.Snapshot().LastWrite().Equal(published) {
+		t.Error("an unchanged machine was written again")
+	}
+
+	conn := dialAdmin(t, s)
+	change := ldap.NewModifyRequest(machine.DN(suffix), nil)
+	change.Replace("site", []string{"attic"})
+	change.Replace("administrator", []string{ada})
+	check(t, conn.Modify(change))
+	note := ldap.NewAddRequest("cn=disk,"+machine.DN(suffix), nil)
+	note.Attribute("objectClass", []string{"device"})
+	check(t, conn.Add(note))
+
+	machine.CPUs, machine.Interfaces = 8, machine.Interfaces[:1]
+	check(t, s.publish(t.Context(), machine))
+	for filter, want := range map[string]int{
+		"(&(cpuCount=8)(site=attic)(administrator=" + ada + "))": 1, "(cn=disk)": 1, "(nin=eth0)": 1, "(nin=eth1)": 0,
+	} {
+		if got := len(search(t, conn, filter)); got != want {
+			t.Errorf("%s: got %d entries, want %d", filter, got, want)
+		}
+	}
+}
+
+func TestSuffixEntryIsMadeForEachUsualName(t *testing.T) {
+	for _, name := range []string{"o=grid", "ou=a,o=b", "dc=example,dc=org", "c=US", "l=Chicago", "cn=grid"} {
+		if _, err := Check(t.Context(), configure(t, t.TempDir(), "suffixes: ['"+name+"']")); err != nil {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}
