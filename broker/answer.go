@@ -104,7 +104,10 @@ func (j *job) attempt(ctx context.Context, workers int) (done bool) {
 	if len(found.Placements) >= len(j.found.Placements) {
 		j.found = found
 	}
-	return ctx.Err() == nil || found.Status == solver.Optimal || found.Status == solver.Infeasible
+	// A shortcut proves nothing, so only the clock tells whether it ran to its end.
+	deadline, _ := ctx.Deadline()
+	ranToEnd := shortcuts != placement.Shortcuts{} && ctx.Err() == nil && time.Until(deadline) > time.Millisecond
+	return ranToEnd || found.Status == solver.Optimal || found.Status == solver.Infeasible
 }
 
 func (j *job) prepare(ctx context.Context) bool {

@@ -99,21 +99,39 @@ func (c *compiler) masked(t *schema.AttributeType, values hostValues) hostValues
 }
 
 func (c *compiler) filterRule(ctx context.Context, filter *dit.Filter, text string) rule {
-	matches := make(map[dit.ID]uint64) // a sparse bit set
+	var matches []dit.ID
 	query := &dit.Query{Base: c.request.base, Scope: dit.Subtree, Filter: dit.And(dit.OfClass(c.types.host), filter)}
 	for entry := range c.access.Snapshot().Search(ctx, query, c.request.who) {
-		matches[entry.ID()/64] |= 1 << (entry.ID() % 64)
+		matches = append(matches, entry.ID())
 	}
-	ids := c.columns.ids
+	passes := c.hostsWithIDs(matches)
 	values := func(_ *curve, hosts []int32, out []float64) {
 		for i, host := range hosts {
-			id := ids.At(host)
-			if out[i] = 0; matches[id/64]&(1<<(id%64)) == 0 {
-				out[i] = forbidden
-			}
+			out[i] = [2]float64{forbidden, 0}[count(passes[host])]
 		}
 	}
 	return rule{Rule: placement.Rule{Text: fmt.Sprintf("filter %.200s", strings.TrimSpace(text))}, curve: ownCost, values: values}
+}
+
+// hostsWithIDs goes through a sparse bit set, and looks up each word once where IDs come in runs.
+func (s *scope) hostsWithIDs(ids []dit.ID) mask {
+	words := make(map[dit.ID]uint64)
+	for i := 0; i < len(ids); {
+		key, word := ids[i]/64, uint64(0)
+		for ; i < len(ids) && ids[i]/64 == key; i++ {
+			word |= 1 << (ids[i] % 64)
+		}
+		words[key] |= word
+	}
+	hosts, key, word := make(mask, s.columns.size), dit.ID(0), words[0]
+	for _, host := range s.hosts {
+		id := s.columns.ids.At(host)
+		if id/64 != key {
+			key, word = id/64, words[id/64]
+		}
+		hosts[host] = word>>(id%64)&1 == 1
+	}
+	return hosts
 }
 
 // valueKey is how a node rule's value is named in a result.
@@ -148,10 +166,7 @@ func (c *compiler) nodeRule(node *placement.NodeRule) rule {
 
 func bestOf(column hostindex.Column[float64]) hostValues {
 	return func(c *curve, hosts []int32, out []float64) {
-		for i, host := range hosts {
-			out[i] = column.First.At(host)
-		}
-		if column.Rest.Empty() {
+		if column.First.Gather(hosts, out); column.Rest.Empty() {
 			return
 		}
 		for i, host := range hosts {
@@ -207,6 +222,11 @@ func (c *choices) cheapest(column hostindex.Labels) hostValues {
 	return func(_ *curve, hosts []int32, out []float64) {
 		for i, host := range hosts {
 			out[i] = c.cost(column.First.At(host))
+		}
+		if column.Rest.Empty() {
+			return
+		}
+		for i, host := range hosts {
 			for _, label := range column.Rest.At(host) {
 				out[i] = min(out[i], c.cost(label))
 			}

@@ -127,22 +127,36 @@ func (p plan) withoutGroup(group int) plan {
 // block is how many values are worked on at a time, so that they stay in the processor's cache.
 const block = 512
 
-// sift applies a rule to hosts and their costs in place, and counts the hosts that lack its value.
+// sift applies a rule to hosts and their costs in place, and counts the hosts that lack its value. Its inner loop is
+// curve.cost without branches, which values in no order would make unpredictable.
 func (r *rule) sift(hosts []int32, costs []float64) (_ []int32, _ []float64, lacking int) {
-	values, kept := make([]float64, min(block, len(hosts))), 0
+	buffer, kept, c := make([]float64, min(block, len(hosts))), 0, r.curve
+	c.max = min(c.max, math.MaxFloat64)
 	for start := 0; start < len(hosts); start += block {
 		part := hosts[start:min(start+block, len(hosts))]
-		r.values(&r.curve, part, values[:len(part)])
-		for i, host := range part {
-			if cost := r.curve.cost(values[i]); cost < forbidden {
-				hosts[kept], costs[kept] = host, costs[start+i]+cost
-				kept++
-			} else if math.IsNaN(values[i]) {
-				lacking++
-			}
+		values, partCosts := buffer[:len(part)], costs[start:][:len(part)]
+		r.values(&r.curve, part, values)
+		for i, value := range values {
+			distance := positive(value-c.preferMax) + positive(c.preferMin-value)
+			hosts[kept], costs[kept] = part[i], partCosts[i]+c.penalty*distance
+			kept += count(value >= c.min) & count(value <= c.max)
+			lacking += count(math.IsNaN(value))
 		}
 	}
 	return hosts[:kept], costs[:kept], lacking
+}
+
+func count(condition bool) int {
+	if condition {
+		return 1
+	}
+	return 0
+}
+
+// positive is max(x, 0), by the sign bit alone.
+func positive(x float64) float64 {
+	bits := math.Float64bits(x)
+	return math.Float64frombits(bits &^ uint64(int64(bits)>>63))
 }
 
 func (r *rule) valuesOf(hosts []int32) []float64 {

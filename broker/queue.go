@@ -16,11 +16,13 @@ const (
 	briefTurn = 25 * time.Millisecond
 	// briefRest is how many times its length a turn that ran over keeps its lane shut.
 	briefRest = 3
+	// calm is how long after a search waited another may count as alone.
+	calm = time.Second
 )
 
 var (
 	errQueueFull = httpapi.Errorf(http.StatusTooManyRequests, "the solver's queue is full; try again later")
-	errNoTurn    = httpapi.Errorf(http.StatusTooManyRequests, "the solver was busy with other queries for most of the time limit; try again later")
+	errNoTurn    = httpapi.Errorf(http.StatusTooManyRequests, "the solver was busy with other queries for too much of the time limit; try again later")
 )
 
 // attempt searches until it is done or ctx ends. It may be called again, and then goes on from what it has found.
@@ -38,6 +40,7 @@ type queue struct {
 	inside  int
 	waiting int // searches that their brief turn did not finish
 	running map[*search]struct{}
+	crowded time.Time // when a search last waited
 }
 
 type search struct {
@@ -77,8 +80,11 @@ func (q *queue) run(ctx context.Context, try attempt) error {
 		return nil
 	default:
 	}
+	// Under overload, turns would otherwise all go to searches that have no time left to use them.
+	patience, cancel := slice(ctx, 2)
+	defer cancel()
 	select {
-	case <-ctx.Done():
+	case <-patience.Done():
 		return errNoTurn
 	case q.cores <- struct{}{}:
 	case q.brief <- struct{}{}:
@@ -127,6 +133,7 @@ func (q *queue) await(ctx context.Context) error {
 		q.mu.Lock()
 		defer q.mu.Unlock()
 		q.waiting--
+		q.crowded = time.Now()
 	}()
 	select {
 	case q.cores <- struct{}{}:
@@ -158,7 +165,7 @@ func (q *queue) runOnce(ctx context.Context, try attempt) (done, restarted bool)
 	for tokens < q.share() && q.tryCore() {
 		tokens++
 	}
-	if s.workers = tokens; tokens == cap(q.cores) && q.waiting == 0 {
+	if s.workers = tokens; tokens == cap(q.cores) && q.waiting == 0 && time.Since(q.crowded) > calm {
 		s.workers = q.total
 	}
 	q.mu.Unlock()

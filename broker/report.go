@@ -127,7 +127,7 @@ func (j *job) age(host int32, t *schema.AttributeType) (float64, bool) {
 	if !known && j.scope.access.CanRead(entry, j.scope.types.modifyTimestamp) {
 		at, known = entry.Modified(), true
 	}
-	return float64(max(0, time.Since(at).Milliseconds())) / 1000, known
+	return float64(max(0, time.Since(at).Round(time.Millisecond).Milliseconds())) / 1000, known
 }
 
 type judgedPair struct {
@@ -171,7 +171,7 @@ func (r *rule) worseFirst(p, q judgedPair) int {
 	if r.network.highIsBad {
 		byValue = -byValue
 	}
-	return cmp.Or(cmp.Compare(q.cost, p.cost), byValue)
+	return cmp.Or(cmp.Compare(q.cost, p.cost), byValue, cmp.Compare(p.a, q.a), cmp.Compare(p.b, q.b))
 }
 
 // trace finds the ends of a pair, and where its value came from.

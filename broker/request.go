@@ -48,8 +48,8 @@ func (b *Broker) resolve(who dit.Identity, query *placement.Query) (*request, er
 	for _, rule := range query.Between {
 		r.metrics[rule.Metric] = true
 	}
-	if count := len(r.numbers) + len(r.labels); count > maxAttributes {
-		return nil, fieldError("groups", "%d different attributes, and the limit is %d", count, maxAttributes)
+	if used := len(r.numbers) + len(r.labels); used > maxAttributes {
+		return nil, fieldError("groups", "%d different attributes, and the limit is %d", used, maxAttributes)
 	}
 	return r, nil
 }
@@ -165,20 +165,23 @@ func (b *Broker) attribute(field, name string) (*schema.AttributeType, error) {
 	return nil, fieldError(field, "no attribute is named %q%s", name, strictyaml.Suggest(name, known))
 }
 
-// wants reports whether the query's answer can depend on an attribute.
-func (r *request) wants(types *types, t *schema.AttributeType) bool {
-	return r.numbers[t] || r.labels[t] || r.wantsForLinks(types, t) ||
-		slices.ContainsFunc(r.filters, func(f *dit.Filter) bool { return f.Mentions(t) })
+// wants reports whether a rule on single hosts can depend on an attribute.
+func (r *request) wants(t *schema.AttributeType) bool {
+	return r.numbers[t] || r.labels[t] || slices.ContainsFunc(r.filters, func(f *dit.Filter) bool { return f.Mentions(t) })
 }
 
-func (r *request) wantsForLinks(types *types, t *schema.AttributeType) bool {
-	switch t {
-	case types.latency, types.coordinate:
-		return r.metrics[placement.Latency]
-	case types.bandwidth:
-		return r.metrics[placement.Bandwidth]
+// linkAttributes lists what the query's latencies and bandwidths come from.
+func (r *request) linkAttributes(types *types) (attributes []*schema.AttributeType) {
+	if r.metrics[placement.Latency] {
+		attributes = append(attributes, types.latency, types.coordinate)
 	}
-	return t == types.representative && len(r.metrics) > 0
+	if r.metrics[placement.Bandwidth] {
+		attributes = append(attributes, types.bandwidth)
+	}
+	if attributes != nil {
+		attributes = append(attributes, types.representative)
+	}
+	return attributes
 }
 
 // filtered reports whether every group has a filter, so that some hosts need not be read at all.

@@ -56,14 +56,38 @@ func (b *Broker) read(ctx context.Context, r *request, narrow bool) (*dit.Snapsh
 	if narrow = narrow && r.filtered(); narrow {
 		query.Filter = dit.And(everyHost, dit.Or(r.filters...))
 	}
-	if len(r.metrics) > 0 && (narrow || !r.base.IsRoot()) {
-		// Representatives and reference hosts may be anywhere.
-		wanted := func(t *schema.AttributeType) bool { return r.wantsForLinks(&b.types, t) }
-		if _, err := b.directory.Read(ctx, r.who, &dit.Query{Scope: dit.Subtree, Filter: everyHost}, wanted); err != nil {
-			return nil, err
+	links := r.linkAttributes(&b.types)
+	isLink := func(t *schema.AttributeType) bool { return slices.Contains(links, t) }
+	if len(links) == 0 || !narrow && r.base.IsRoot() {
+		return b.directory.Read(ctx, r.who, query, func(t *schema.AttributeType) bool { return r.wants(t) || isLink(t) })
+	}
+	// Representatives and reference hosts may be anywhere, so links are read from every host.
+	linked, err := b.directory.Read(ctx, r.who, &dit.Query{Scope: dit.Subtree, Filter: everyHost}, isLink)
+	if err != nil {
+		return nil, err
+	}
+	snapshot, err := b.directory.Read(ctx, r.who, query, r.wants)
+	if err != nil {
+		return nil, err
+	}
+	return withValuesOf(linked, snapshot, links), nil
+}
+
+// withValuesOf returns into with some attributes as they are in from.
+func withValuesOf(from, into *dit.Snapshot, types []*schema.AttributeType) *dit.Snapshot {
+	var joined []*dit.Entry
+	for entry, source := range from.Changes(into) {
+		var attributes []dit.Attribute
+		for _, t := range types {
+			if entry != nil && source != nil && entry.EncodedValues(t) != source.EncodedValues(t) {
+				attributes = append(attributes, dit.Attr(t, slices.Collect(source.Values(t))...))
+			}
+		}
+		if attributes != nil {
+			joined = append(joined, entry.With(attributes...))
 		}
 	}
-	return b.directory.Read(ctx, r.who, query, func(t *schema.AttributeType) bool { return r.wants(&b.types, t) })
+	return into.Overlay(joined...)
 }
 
 func (b *Broker) newScope(r *request, snapshot *dit.Snapshot) (*scope, error) {

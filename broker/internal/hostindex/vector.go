@@ -21,6 +21,24 @@ func (v *Vector[T]) At(i int32) T {
 	return v.blank
 }
 
+// Gather sets out[i] to the element at positions[i]. It is quickest when they ascend.
+func (v *Vector[T]) Gather(positions []int32, out []T) {
+	var chunk *[chunkSize]T
+	current := int32(-1)
+	for i, position := range positions {
+		if c := position >> chunkBits; c != current {
+			if current, chunk = c, nil; uint(c) < uint(len(v.chunks)) {
+				chunk = v.chunks[c]
+			}
+		}
+		if chunk == nil {
+			out[i] = v.blank
+		} else {
+			out[i] = chunk[position&(chunkSize-1)]
+		}
+	}
+}
+
 // Empty reports whether no element was ever set.
 func (v *Vector[T]) Empty() bool { return len(v.chunks) == 0 }
 

@@ -1,0 +1,94 @@
+package broker
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"net/http"
+	"runtime"
+	"testing"
+
+	"example.org/mds/placement"
+)
+
+// largeGrid has 100,000 hosts at 1,000 sites. One host of each site represents it, and has measured every other such host.
+func largeGrid(b *testing.B) *grid {
+	const hosts, sites = 100_000, 1000
+	random := rand.New(rand.NewPCG(1, 2))
+	var places [sites][2]float64
+	for i := range places {
+		places[i] = [2]float64{random.Float64() * 150, random.Float64() * 150}
+	}
+	g := newGrid(b, setup{}).listen()
+	g.addHosts(hosts, func(i int) []string {
+		site := i / (hosts / sites)
+		lines := []string{
+			fmt.Sprintf("cpuLoad1: %.2f", random.ExpFloat64()*2), fmt.Sprint("freeDisk: ", random.IntN(4000)),
+			"OStype: " + [...]string{"Linux", "Linux", "FreeBSD", "AIX"}[random.IntN(4)],
+			fmt.Sprint("site: s", site), fmt.Sprint("representative: h", site*(hosts/sites)),
+		}
+		if i%(hosts/sites) == 0 {
+			for other, place := range places {
+				latency := 0.2 + math.Hypot(place[0]-places[site][0], place[1]-places[site][1])*(1+random.Float64()/2)
+				lines = append(lines, fmt.Sprintf("latencyTo: h%d %.2f", other*(hosts/sites), latency))
+			}
+		}
+		return lines
+	})
+	return g
+}
+
+func heapMiB() float64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return float64(stats.HeapAlloc) / (1 << 20)
+}
+
+// BenchmarkHundredThousandHosts times whole HTTP round trips.
+func BenchmarkHundredThousandHosts(b *testing.B) {
+	const (
+		node = `node: [{attribute: cpuLoad1, required: {max: 4}, preferred: {max: 0}, penalty: 10},
+			{attribute: freeDisk, required: {min: 300}, preferred: {min: 3000}, penalty: 0.01},
+			{attribute: OStype, one_of: [Linux, FreeBSD], penalties: {FreeBSD: 1}}]`
+		pairs = `pairs: [{metric: latency, required: {max: 20}, preferred: {max: 2}, penalty: 0.05}]`
+	)
+	group := func(rules string) string { return "groups: [{name: a, size: 64, " + rules + "}]" }
+	g := largeGrid(b)
+	before := heapMiB()
+	g.place(group(node+", max_per: {site: 8}, "+pairs) + "\ntime_limit: 10ms")
+	indexMiB := heapMiB() - before
+	for _, c := range []struct {
+		name, query string
+		update      bool
+	}{
+		{name: "node rules", query: group(node)},
+		{name: "node rules after an update", query: group(node), update: true},
+		{name: "node rules and a base", query: group(node) + "\nbase: " + suffix},
+		{name: "node rules and a filter", query: group(node + `, filter: "(vendor=Example)"`)},
+		{name: "node rules and max_per", query: group(node + ", max_per: {site: 1}")},
+		{name: "node rules and near", query: group(node + ", near: [{host: h5, required: {max: 60}}]")},
+		{name: "pair rules", query: group(node + ", " + pairs)},
+		{name: "pair rules and max_per", query: group(node + ", max_per: {site: 8}, " + pairs)},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			result := g.place(c.query)
+			if len(result.Placements) == 0 {
+				b.Fatal(result.Status)
+			}
+			b.ReportAllocs()
+			for i := 0; b.Loop(); i++ {
+				if c.update {
+					g.set(fmt.Sprint("h", i*97%100_000), fmt.Sprint("cpuLoad1: ", i%5))
+				}
+				if status, body := g.post(c.query); status != http.StatusOK {
+					b.Fatalf("%s", body)
+				}
+			}
+			b.ReportMetric(indexMiB, "index-MiB")
+			if result.Status != placement.Optimal {
+				b.ReportMetric(100*(1-result.LowerBound/result.Placements[0].Penalty), "gap-%")
+			}
+		})
+	}
+}

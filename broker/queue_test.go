@@ -1,0 +1,161 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+// bench runs searches that only sleep, and accounts for the cores that they would use.
+type bench struct {
+	queue *queue
+	all   sync.WaitGroup
+
+	mu       sync.Mutex
+	busy     int
+	coreTime time.Duration
+	outcomes map[error]int
+}
+
+func (b *bench) use(workers int, since time.Time) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.busy += workers; workers < 0 {
+		b.coreTime -= time.Duration(workers) * time.Since(since)
+	}
+}
+
+func (b *bench) inUse() int {
+	synctest.Wait()
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.busy
+}
+
+func (b *bench) search(needs, limit time.Duration) (err error) {
+	defer func() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.outcomes[err]++
+	}()
+	if err := b.queue.enter(); err != nil {
+		return err
+	}
+	defer b.queue.leave()
+	ctx, cancel := context.WithTimeout(context.Background(), limit)
+	defer cancel()
+	return b.queue.run(ctx, func(ctx context.Context, workers int) bool {
+		b.use(workers, time.Now())
+		defer b.use(-workers, time.Now())
+		select {
+		case <-ctx.Done():
+			return false
+		case <-time.After(needs):
+			return true
+		}
+	})
+}
+
+func (b *bench) startHard(limit time.Duration) { b.all.Go(func() { _ = b.search(time.Hour, limit) }) }
+
+func TestQueueSharesTheCores(t *testing.T) {
+	for _, cores := range []int{2, 8} {
+		synctest.Test(t, func(t *testing.T) {
+			b := &bench{queue: newQueue(cores, 8), outcomes: make(map[error]int)}
+			b.startHard(10 * time.Second)
+			if used := b.inUse(); used != cores {
+				t.Errorf("a lone search has %d of %d cores", used, cores)
+			}
+			started := time.Now()
+			if err := b.search(time.Millisecond, time.Second); err != nil || time.Since(started) != time.Millisecond || b.inUse() != cores {
+				t.Errorf("an easy search took %s and got %v, leaving %d cores to the hard one", time.Since(started), err, b.inUse())
+			}
+			b.startHard(10 * time.Second)
+			time.Sleep(time.Second)
+			if used := b.inUse(); used < (cores-1)/2 || used >= cores {
+				t.Errorf("two searches have %d of %d cores", used, cores)
+			}
+			b.all.Wait()
+
+			b.coreTime, started = 0, time.Now()
+			for range 1000 {
+				b.startHard(2 * time.Second)
+				time.Sleep(10 * time.Millisecond)
+			}
+			b.all.Wait()
+			load := float64(b.coreTime) / float64(time.Since(started))
+			if load > float64(cores)-0.5 || b.outcomes[errQueueFull] == 0 {
+				t.Errorf("a flood used %.2f of %d cores, with outcomes %v", load, cores, b.outcomes)
+			}
+			time.Sleep(time.Second)
+			if q := b.queue; len(q.cores)+len(q.brief)+len(q.running)+q.inside+q.waiting != 0 {
+				t.Errorf("the queue is not empty afterwards: %+v", q)
+			}
+		})
+	}
+}
+
+func TestSearchThatGetsNoCoreIsToldSo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := &bench{queue: newQueue(2, 8), outcomes: make(map[error]int)}
+		b.startHard(time.Minute)
+		synctest.Wait()
+		if err := b.search(time.Hour, time.Second); !errors.Is(err, errNoTurn) {
+			t.Errorf("got %v", err)
+		}
+		b.all.Wait()
+	})
+}
+
+func TestHardQueriesGet429AndHoldUpNothingElse(t *testing.T) {
+	g := newGrid(t, setup{}).listen()
+	g.broker.queue = newQueue(2, 1)
+	random := rand.New(rand.NewPCG(1, 1))
+	g.addHosts(300, func(i int) (lines []string) {
+		for other := range i {
+			lines = append(lines, fmt.Sprintf("latencyTo: h%d %d", other, random.IntN(100)))
+		}
+		return lines
+	})
+	state := func(holds func(q *queue) bool) {
+		t.Helper()
+		for q, deadline := g.broker.queue, time.Now().Add(20*time.Second); ; time.Sleep(time.Millisecond) {
+			q.mu.Lock()
+			reached := holds(q)
+			q.mu.Unlock()
+			if reached {
+				return
+			} else if time.Now().After(deadline) {
+				t.Fatal("the queue never got there")
+			}
+		}
+	}
+	ctx, leave := context.WithCancel(t.Context())
+	defer leave()
+	hard := "groups: [{name: g, size: 40, pairs: [{metric: latency, preferred: {max: 0}, penalty: 1}]}]\ntime_limit: 1m"
+	start := func() {
+		if reply, err := g.server.Client().Do(must(http.NewRequestWithContext(ctx, http.MethodPost, g.server.URL+"/v1/place", strings.NewReader(hard)))); err == nil {
+			reply.Body.Close()
+		}
+	}
+	go start()
+	state(func(q *queue) bool { return len(q.running) == 1 })
+	g.set("h7", "cpuLoad1: 1")
+	g.expect(one(lowestLoad)+"\ntime_limit: 5s", "optimal 1 [[h7]]")
+
+	go start()
+	state(func(q *queue) bool { return q.waiting == 1 })
+	reply := g.send(http.MethodPost, "/v1/place", hard)
+	if reply.Body.Close(); reply.StatusCode != http.StatusTooManyRequests || reply.Header.Get("Retry-After") == "" {
+		t.Errorf("got %s with %v", reply.Status, reply.Header)
+	}
+	leave()
+	state(func(q *queue) bool { return q.inside == 0 })
+}
