@@ -201,7 +201,7 @@ func (tx *Tx) parentFor(dn schema.DN, dynamic bool) (*Entry, error) {
 	case err != nil:
 		return nil, err
 	case parent.IsAlias():
-		return nil, &Error{Code: AliasProblem, Message: "an alias cannot have entries below it", Matched: parent.dn}
+		return nil, Errorf(AliasProblem, "an alias cannot have entries below it")
 	case parent.Dynamic() && !dynamic:
 		return nil, Errorf(ConstraintViolation, "an entry below a dynamicObject must be one too")
 	}

@@ -155,7 +155,12 @@ func (w *Rename) newParent(tx *Tx, e *Entry) (*Entry, error) {
 	case !served || !from.Equal(to):
 		return nil, Errorf(AffectsMultipleDSAs, "an entry cannot leave its suffix, %s", from)
 	}
-	return tx.parentFor(w.NewDN, e.Dynamic())
+	parent, err := tx.parentFor(w.NewDN, e.Dynamic())
+	if CodeOf(err) == NoSuchObject {
+		// A matched name would be taken to be about the entry itself.
+		return nil, Errorf(NoSuchObject, "the new parent does not exist: %s", w.NewDN.Parent())
+	}
+	return parent, err
 }
 
 func (w *Rename) checkDestination(tx *Tx, top *Entry, below []*Entry, parent *Entry) error {
