@@ -1,6 +1,7 @@
 package providers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -51,16 +52,13 @@ func (c call) cacheKey() string {
 	return string(key)
 }
 
-// maxAge is how old a reply may be for this rule. A cell keeps a constant, so
-// its reply need only outlast the reads that began before it.
+// maxAge is how old a reply may be for this rule. A cell keeps the values for
+// their whole TTL; the reply need only serve the reads that began before it.
 func (r *rule) maxAge() time.Duration {
-	switch {
-	case r.pushed():
-		return r.Period
-	case r.TTL == Forever:
+	if r.TTL == Forever {
 		return longestBackoff
 	}
-	return r.TTL
+	return min(cmp.Or(r.Period, r.TTL), longestBackoff)
 }
 
 // An answer has what a reader should see of a call's attributes.
@@ -90,7 +88,7 @@ func (v *View) perform(c call) answer {
 		case err != nil:
 			held.failing, held.retry = true, max(retry, now+r.Period)
 		case item.Value[i].invalid || r.TTL == Forever && len(item.Value[i].values) == 0:
-			held.failing, held.retry = true, obtained+min(r.maxAge(), longestBackoff)
+			held.failing, held.retry = true, obtained+r.maxAge()
 		default:
 			held.set(item.Value[i].values, obtained)
 		}
@@ -147,11 +145,12 @@ func (b *batch) abandon() []call {
 	return b.calls[min(b.next.Swap(count), count):]
 }
 
-// queue starts calls that no read is to wait for or repeat. It needs v.mu.
-func (v *View) queue(calls []call) *batch {
+// queue starts calls in the background. Until they end, the attributes that
+// they are for are not due again. It needs v.mu.
+func (v *View) queue(calls []call, isFor func(*rule) bool) *batch {
 	now := v.now()
 	for _, c := range calls {
-		v.eachCell(c, now, func(_ int, held *cell) { held.queued = true })
+		v.eachCell(c, now, func(_ int, held *cell) { held.queued = held.queued || isFor(held.rule) })
 	}
 	return v.start(calls)
 }
@@ -164,9 +163,9 @@ func (v *View) startPushes() {
 		}
 		var calls []call
 		for _, id := range r.due.Keys() {
-			calls = append(calls, v.rules.newCall(r.source, v.layer.Stored().Entry(id), r.Period))
+			calls = append(calls, v.rules.newCall(r.source, v.layer.Stored().Entry(id), r.maxAge()))
 		}
-		v.queue(calls)
+		v.queue(calls, (*rule).pushed)
 	}
 }
 
@@ -188,7 +187,7 @@ func (v *View) fetch(ctx context.Context, bySource map[*source][]call, use func(
 			batches = append(batches, v.start(usual))
 		}
 		if len(retries) > 0 {
-			b := v.queue(retries)
+			b := v.queue(retries, (*rule).pulled)
 			b.retrying = true
 			batches = append(batches, b)
 		}
@@ -201,7 +200,7 @@ func (v *View) fetch(ctx context.Context, bySource map[*source][]call, use func(
 		// The provider is down. What is left is tried in the background, so that the next read need not wait.
 		if rest := b.abandon(); len(rest) > 0 && ctx.Err() == nil {
 			v.mu.Lock()
-			v.queue(rest)
+			v.queue(rest, (*rule).pulled)
 			v.mu.Unlock()
 		}
 	}

@@ -182,7 +182,7 @@ func (s *Session) writeMetadata(ctx context.Context, w dit.Write) (change dit.Ch
 	v.metadata.writing.Lock()
 	defer v.metadata.writing.Unlock()
 	rules := v.stateFor(everything).rules
-	if err := v.tree.Update(context.WithoutCancel(ctx), s.who, func(tx *dit.Tx) error {
+	if err := v.tree.Update(endless{ctx}, s.who, func(tx *dit.Tx) error {
 		if change, err = tx.Write(v.inSeconds(w)); err != nil {
 			return err
 		}

@@ -129,11 +129,9 @@ func (r *reading) hideLinks(ctx context.Context) {
 	for _, t := range v.links.reverse {
 		linked = append(linked, dit.Present(v.schema, t.Name()))
 	}
-	// A search that ended early would leave links in, so this one ignores the end of ctx.
-	ctx.Done()
-	ctx = context.WithoutCancel(ctx)
 	filter := dit.And(r.Filter.Relax(slices.Concat(v.links.reverse, r.state.rules.pulled)...), dit.Or(linked...))
-	r.search(ctx, filter, func(e *dit.Entry) bool {
+	// A search that ended early would leave links in.
+	r.search(endless{ctx}, filter, func(e *dit.Entry) bool {
 		if shown := v.links.visible(e, access); shown != e {
 			changed[e.ID()] = shown
 		}

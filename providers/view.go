@@ -16,6 +16,17 @@ import (
 	"example.org/mds/schema"
 )
 
+// endless is a context that never ends, but still tells its parent, by calling
+// Done, that its user is about to wait.
+type endless struct{ context.Context }
+
+func (c endless) Done() <-chan struct{} {
+	c.Context.Done()
+	return nil
+}
+
+func (endless) Err() error { return nil }
+
 // An instant is the time since its view was made, on the monotonic clock.
 type instant = time.Duration
 

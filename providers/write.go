@@ -263,9 +263,8 @@ func (s *Session) storeAndReport(ctx context.Context, w dit.Write, reports []rep
 	if len(reports) == 0 {
 		return v.tree.Write(ctx, s.who, w)
 	}
-	// Once the tree may have its part, memory must get the other, so the end of ctx is not waited on.
-	ctx.Done()
-	change, err := v.tree.Write(context.WithoutCancel(ctx), s.who, w)
+	// Once the tree may have its part, memory must get the other.
+	change, err := v.tree.Write(endless{ctx}, s.who, w)
 	if err != nil {
 		return change, err
 	}
