@@ -45,6 +45,44 @@ func heapMiB() float64 {
 	return float64(stats.HeapAlloc) / (1 << 20)
 }
 
+// BenchmarkFiveHundredMeasuredHosts times whole HTTP round trips, on hosts that have all measured each other.
+func BenchmarkFiveHundredMeasuredHosts(b *testing.B) {
+	const hosts = 500
+	random := rand.New(rand.NewPCG(1, 2))
+	var places [hosts][2]float64
+	for i := range places {
+		places[i] = [2]float64{random.Float64() * 200, random.Float64() * 100}
+	}
+	g := newGrid(b, setup{}).listen()
+	g.addHosts(hosts, func(i int) []string {
+		lines := []string{fmt.Sprintf("cpuLoad1: %.1f", random.ExpFloat64())}
+		for other, place := range places {
+			if latency := math.Hypot(place[0]-places[i][0], place[1]-places[i][1]) * (1 + random.Float64()/2); other != i {
+				lines = append(lines, fmt.Sprintf("latencyTo: h%d %.2f", other, latency))
+			}
+		}
+		return lines
+	})
+	group := func(name string, size, latency int) string {
+		return fmt.Sprintf("{name: %s, size: %d, %s, pairs: [{metric: latency, required: {max: %d}}]}", name, size, lowestLoad, latency)
+	}
+	for _, c := range [][2]string{
+		{"node rules", "groups: [{name: a, size: 8, " + lowestLoad + "}]"},
+		{"two easy groups", "groups: [" + group("a", 4, 150) + ", " + group("b", 4, 150) + "]"},
+		{"refusal", "groups: [" + group("a", 40, 20) + "]"},
+	} {
+		b.Run(c[0], func(b *testing.B) {
+			if result := g.place(c[1]); result.Status != placement.Optimal && result.Status != placement.Infeasible {
+				b.Fatal(result.Status)
+			}
+			b.ReportAllocs()
+			for b.Loop() {
+				g.post(c[1])
+			}
+		})
+	}
+}
+
 // BenchmarkHundredThousandHosts times whole HTTP round trips.
 func BenchmarkHundredThousandHosts(b *testing.B) {
 	const (

@@ -103,9 +103,25 @@ func (n *network) row(host int32, others []int32, values []float64) {
 	n.rowFrom(&n.ends[host], others, values)
 }
 
+// rowFrom is where a search spends its time, so it takes the usual case, two dense rows, without a call.
 func (n *network) rowFrom(from *end, others []int32, values []float64) {
+	ends, highIsBad, direct := n.ends, n.highIsBad, from.own.measured()
+	a := from.own
+	if !direct {
+		a = from.standIn
+	}
 	for i, other := range others {
-		values[i], _ = n.lookup(from, &n.ends[other])
+		b := &ends[other].standIn
+		if direct {
+			b = &ends[other].own
+		}
+		out, hasOut := a.row.Dense(b.target)
+		back, hasBack := b.row.Dense(a.target)
+		value := hostindex.Worse(out, back, highIsBad)
+		if !hasOut || !hasBack || math.IsNaN(value) {
+			value, _ = n.lookup(from, &ends[other])
+		}
+		values[i] = value
 	}
 }
 

@@ -9,59 +9,6 @@ import (
 	"example.org/mds/placement"
 )
 
-var forbidden = math.Inf(1)
-
-// curve turns a value into a cost. NaN stands for a value that is lacking.
-type curve struct {
-	min, max             float64 // required
-	preferMin, preferMax float64
-	penalty              float64
-}
-
-func newCurve(required, preferred placement.Range, penalty float64) curve {
-	c := curve{penalty: penalty}
-	c.min, c.max = required.Ends()
-	c.preferMin, c.preferMax = preferred.Ends()
-	return c
-}
-
-var (
-	// anyValue costs nothing, and only needs a value.
-	anyValue = newCurve(placement.Range{}, placement.Range{}, 0)
-	// ownCost is for values that are costs already.
-	ownCost = newCurve(placement.Range{}, placement.Range{Max: new(0.0)}, 1)
-)
-
-func (c *curve) cost(value float64) float64 {
-	switch {
-	case !(value >= c.min && value <= c.max):
-		return forbidden
-	case value > c.preferMax:
-		return c.penalty * (value - c.preferMax)
-	case value < c.preferMin:
-		return c.penalty * (c.preferMin - value)
-	}
-	return 0
-}
-
-// excess is how far a value lies outside the required range.
-func (c *curve) excess(value float64) float64 { return max(c.min-value, value-c.max, 0) }
-
-// prefers reports whether a suits the curve better than b does.
-func (c *curve) prefers(a, b float64) bool {
-	if math.IsNaN(a) || math.IsNaN(b) {
-		return !math.IsNaN(a)
-	}
-	return c.excess(a) < c.excess(b) || c.cost(a) < c.cost(b)
-}
-
-func (c *curve) bounded() bool { return !math.IsInf(c.min, 0) || !math.IsInf(c.max, 0) }
-
-func (c curve) widened(by float64) curve {
-	c.min, c.max = c.min-by, c.max+by
-	return c
-}
-
 // hostValues sets values[i] to the number by which a rule judges hosts[i], or to NaN. Of several it picks the one that
 // c prefers. Every rule on single hosts has this form: a filter gives 0 or NaN, and an expression would give its rank.
 type hostValues func(c *curve, hosts []int32, values []float64)
@@ -127,36 +74,21 @@ func (p plan) withoutGroup(group int) plan {
 // block is how many values are worked on at a time, so that they stay in the processor's cache.
 const block = 512
 
-// sift applies a rule to hosts and their costs in place, and counts the hosts that lack its value. Its inner loop is
-// curve.cost without branches, which values in no order would make unpredictable.
+// sift applies a rule to hosts and their costs in place, and counts the hosts that lack its value.
 func (r *rule) sift(hosts []int32, costs []float64) (_ []int32, _ []float64, lacking int) {
 	buffer, kept, c := make([]float64, min(block, len(hosts))), 0, r.curve
-	c.max = min(c.max, math.MaxFloat64)
+	c.max = min(c.max, math.MaxFloat64) // a value that is a cost may be infinite
 	for start := 0; start < len(hosts); start += block {
 		part := hosts[start:min(start+block, len(hosts))]
 		values, partCosts := buffer[:len(part)], costs[start:][:len(part)]
 		r.values(&r.curve, part, values)
 		for i, value := range values {
-			distance := positive(value-c.preferMax) + positive(c.preferMin-value)
-			hosts[kept], costs[kept] = part[i], partCosts[i]+c.penalty*distance
-			kept += count(value >= c.min) & count(value <= c.max)
+			hosts[kept], costs[kept] = part[i], partCosts[i]+c.price(value)
+			kept += c.allows(value)
 			lacking += count(math.IsNaN(value))
 		}
 	}
 	return hosts[:kept], costs[:kept], lacking
-}
-
-func count(condition bool) int {
-	if condition {
-		return 1
-	}
-	return 0
-}
-
-// positive is max(x, 0), by the sign bit alone.
-func positive(x float64) float64 {
-	bits := math.Float64bits(x)
-	return math.Float64frombits(bits &^ uint64(int64(bits)>>63))
 }
 
 func (r *rule) valuesOf(hosts []int32) []float64 {
@@ -192,9 +124,7 @@ func pairCost(rules ...rule) solver.PairCost {
 	return func(host int32, others []int32, costs []float64) {
 		if rest == nil {
 			first.network.row(host, others, costs)
-			for i, value := range costs[:len(others)] {
-				costs[i] = first.curve.cost(value)
-			}
+			first.curve.apply(costs[:len(others)])
 			return
 		}
 		rest(host, others, costs)

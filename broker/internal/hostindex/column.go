@@ -127,7 +127,7 @@ func (c *measured) note(to string, value float64) {
 		c.targets.set(name, c.count)
 		c.count++
 	}
-	c.scratch = append(c.scratch, measurement{c.targets.At(name), clamp(value)})
+	c.scratch = append(c.scratch, measurement{c.targets.At(name), math.Abs(clamp(value))})
 }
 
 type subtree struct {

@@ -8,28 +8,34 @@ import (
 
 // Row holds the measurements that one host made, by target number. It is immutable, and nil if there are none.
 type Row struct {
-	values  []float64
-	targets []int32 // ascending; nil if the row is dense
-	first   int32   // the target of values[0] in a dense row, where NaN marks a gap
+	dense  []float64 // from target first on, with gap where there is no measurement
+	first  int32
+	sparse []measurement // by ascending target; a row is either dense or sparse
 }
+
+// gap is a NaN with its sign bit set. Measurements are never negative, so their bits order as they do, and gap lies
+// below them all as a signed integer and above them all as an unsigned one.
+var gap = math.Float64frombits(0xFFF8 << 48)
 
 // At returns the measurement to a target, or NaN.
 func (r *Row) At(target int32) float64 {
-	if r != nil && r.targets == nil {
-		if i := uint(target - r.first); i < uint(len(r.values)) {
-			return r.values[i]
+	if value, ok := r.Dense(target); ok {
+		return value
+	}
+	if r != nil && target != None {
+		if i, found := slices.BinarySearchFunc(r.sparse, measurement{target: target}, byTarget); found {
+			return r.sparse[i].value
 		}
 	}
-	return r.search(target)
+	return gap
 }
 
-func (r *Row) search(target int32) float64 {
-	if r != nil {
-		if i, found := slices.BinarySearch(r.targets, target); found {
-			return r.values[i]
-		}
+// Dense is At for a row that is dense around the target. It is small enough to be inlined.
+func (r *Row) Dense(target int32) (value float64, ok bool) {
+	if r != nil && uint32(target-r.first) < uint32(len(r.dense)) {
+		return r.dense[target-r.first], true
 	}
-	return math.NaN()
+	return 0, false
 }
 
 type measurement struct {
@@ -37,39 +43,41 @@ type measurement struct {
 	value  float64
 }
 
-// Worse returns the worse of two measurements, of which either may be NaN.
+func byTarget(a, b measurement) int { return cmp.Compare(a.target, b.target) }
+
+// Worse returns the worse of two results of Row.At. It is NaN only if both are, and it takes no branch on them.
 func Worse(a, b float64, highIsBad bool) float64 {
-	if math.IsNaN(a) || highIsBad && b > a || !highIsBad && b < a {
-		return b
+	x, y := math.Float64bits(a), math.Float64bits(b)
+	if highIsBad {
+		return math.Float64frombits(uint64(max(int64(x), int64(y))))
 	}
-	return a
+	return math.Float64frombits(min(x, y))
 }
 
 // maxGapRatio is how many cells a dense row may spend on each measurement.
-const maxGapRatio = 3
+const maxGapRatio = 4
 
 // newRow keeps the worse of two measurements to one target. It may reorder measured.
 func newRow(measured []measurement, highIsBad bool) *Row {
 	if len(measured) == 0 {
 		return nil
 	}
-	byTarget := func(a, b measurement) int { return cmp.Compare(a.target, b.target) }
 	first, last := slices.MinFunc(measured, byTarget).target, slices.MaxFunc(measured, byTarget).target
 	if span := int(last-first) + 1; span <= maxGapRatio*len(measured) {
-		row := &Row{first: first, values: slices.Repeat([]float64{math.NaN()}, span)}
+		row := &Row{first: first, dense: slices.Repeat([]float64{gap}, span)}
 		for _, m := range measured {
-			row.values[m.target-first] = Worse(row.values[m.target-first], m.value, highIsBad)
+			row.dense[m.target-first] = Worse(row.dense[m.target-first], m.value, highIsBad)
 		}
 		return row
 	}
 	slices.SortFunc(measured, byTarget)
-	row := &Row{targets: make([]int32, 0, len(measured)), values: make([]float64, 0, len(measured))}
+	sparse := make([]measurement, 0, len(measured))
 	for _, m := range measured {
-		if end := len(row.targets) - 1; end >= 0 && row.targets[end] == m.target {
-			row.values[end] = Worse(row.values[end], m.value, highIsBad)
+		if end := len(sparse) - 1; end >= 0 && sparse[end].target == m.target {
+			sparse[end].value = Worse(sparse[end].value, m.value, highIsBad)
 		} else {
-			row.targets, row.values = append(row.targets, m.target), append(row.values, m.value)
+			sparse = append(sparse, m)
 		}
 	}
-	return row
+	return &Row{sparse: sparse}
 }
