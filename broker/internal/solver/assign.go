@@ -8,6 +8,9 @@ import (
 // spareRelaxations is how many assignments that break a cap are passed over before a general search takes over.
 const spareRelaxations = 16
 
+// maxBoundingFlow is the largest flow, in members times candidates, that is worth its time as a mere bound.
+const maxBoundingFlow = 1 << 17
+
 // relax solves the problem without its pair costs, and without any cap that a flow cannot express. That gives
 // a floor. It offers up to tries of the cheapest assignments, which settles a problem that lost nothing.
 func (r *run) relax(m *meter, p *Problem, tries int) {
@@ -18,28 +21,33 @@ func (r *run) relax(m *meter, p *Problem, tries int) {
 			r.raise(inf)
 			return
 		}
-		kept[g] = group.shortlist(m, p.size()-group.Size+r.top-1)
+		if kept[g] = group.shortlist(m, p.size()-group.Size+r.top-1); m.stopped {
+			return
+		}
 	}
+	short := p.subset(m, kept)
 	if m.stopped {
 		return
 	}
-	short := p.subset(kept)
 	greedy, floor := short.greedyAssignment()
 	r.raise(floor)
 	if tries > 0 {
 		r.offer(m, short, greedy)
 	}
 	exact := len(p.Groups) == 1 && len(short.Groups[0].Caps) <= 1
-	if r.floor >= r.cutoff() || tries <= 1 && exact {
+	if r.floor >= r.cutoff() || tries <= 1 && (exact || short.size()*short.candidates() > maxBoundingFlow) {
 		return
 	}
 	a := newAssignment(m, short)
 	if m.stopped {
 		return
 	}
-	for g := range p.Groups {
-		for range p.Groups[g].Size {
-			if !a.send(m, a.start, a.sources[g], a.sink) {
+	for member, sent := 0, 0; sent < p.size(); member++ {
+		for g := range p.Groups {
+			if member >= p.Groups[g].Size {
+				continue
+			}
+			if sent++; !a.send(m, a.start, a.sources[g], a.sink) {
 				r.raise(inf)
 				return
 			}

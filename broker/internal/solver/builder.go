@@ -13,11 +13,17 @@ type builder struct {
 	random *rand.Rand
 	cells  int // the most that its models may hold
 
+	fresh, revisited []float64 // the costs of recent greedy placements
+
 	used map[int32]bool // hosts
 	// The classes in play for the current group, and for each its first host, next free candidate, and pair
 	// costs to the members so far.
 	list, firsts, heads []int32
 	load, row, keys     []float64
+	sample              []int32
+	sampleCosts         []float64
+	terms               []key
+	broken              float64 // what a forbidden pair adds to load
 	absorbed, width     int
 }
 
@@ -35,9 +41,15 @@ func (b *builder) round(p *Problem, groups []*classes, number int64) {
 	chosen, near := make(picks, len(groups)), make(picks, len(groups))
 	kept := make(picks, len(groups))
 	clear(b.used)
-	if best := b.run.best(); best != nil && number%3 == 2 {
+	best := b.run.best()
+	revisit := best != nil && number%3 == 2
+	if revisit {
 		for _, g := range order[b.random.IntN(len(order)):] {
-			kept[g] = p.Groups[g].locate(best[g])
+			members := p.Groups[g].locate(best[g])
+			b.random.Shuffle(len(members), func(i, j int) { members[i], members[j] = members[j], members[i] })
+			if kept[g] = members; len(members) > 0 && b.random.IntN(2) == 0 {
+				kept[g] = members[:1+b.random.IntN(len(members))>>b.random.IntN(4)]
+			}
 			for _, i := range kept[g] {
 				b.used[p.Groups[g].Hosts[i]] = true
 			}
@@ -46,21 +58,45 @@ func (b *builder) round(p *Problem, groups []*classes, number int64) {
 	} else if number%2 == 0 {
 		slices.SortStableFunc(order, func(g, h int) int { return cmp.Compare(len(groups[g].Hosts), len(groups[h].Hosts)) })
 	}
+	spread := b.random.IntN(min(bitLength(int(number))/2, 4) + 1)
 	for _, g := range order {
-		if chosen[g] = b.fill(p, groups[g], g, chosen, kept[g], number); chosen[g] == nil {
+		c := groups[g]
+		// Around a group that is kept whole, a mild price for broken pairs lets in hosts from farther afield.
+		if b.broken = brokenPair; len(kept[g]) == c.Size && b.run.cutoff() < inf {
+			b.broken = b.run.cutoff() / float64(p.size()) / float64(int(1)<<b.random.IntN(8))
+		}
+		if chosen[g] = b.fill(p, c, g, chosen, kept[g], number); chosen[g] == nil {
 			return
 		}
-		near[g] = b.closest(groups[g], chosen[g], max(groups[g].Size, 64)<<b.random.IntN(3))
+		near[g] = b.closest(c, chosen[g], max(c.Size, 64)<<spread)
 	}
-	b.run.offer(b.meter, p, chosen)
-	if b.poll(); !b.stopped {
+	cost := b.run.offer(b.meter, p, chosen)
+	if b.poll(); !b.stopped && (revisit && b.random.IntN(4) == 0 || b.promising(cost, revisit)) {
 		b.improve(p, chosen, near)
 	}
 }
 
+// promising reports whether a greedy placement is worth a model, which takes far longer than making another.
+func (b *builder) promising(cost float64, revisit bool) bool {
+	seen := &b.fresh
+	if revisit {
+		seen = &b.revisited
+	}
+	better := 0
+	for _, earlier := range *seen {
+		if earlier < cost {
+			better++
+		} else if earlier == cost && (cost < inf || b.run.cutoff() < inf) && b.random.IntN(8) > 0 {
+			return false
+		}
+	}
+	*seen = append((*seen)[max(0, len(*seen)-256):], cost)
+	return better*8 < len(*seen)
+}
+
 // improve searches a model of the members and as many of the near candidates as fit.
 func (b *builder) improve(p *Problem, chosen, near picks) {
-	for {
+	for !b.stopped {
 		core, start, spare := make(picks, len(chosen)), make(picks, len(chosen)), 0
 		for g := range chosen {
 			core[g] = slices.Concat(chosen[g], near[g])
@@ -69,12 +105,12 @@ func (b *builder) improve(p *Problem, chosen, near picks) {
 			}
 			spare, near[g] = spare+len(near[g]), near[g][:len(near[g])*2/3]
 		}
-		if sub := p.subset(core); sub.cells() <= b.cells && sub.candidates() <= b.run.limits.candidates {
+		if sub := p.subset(b.meter, core); !b.stopped && b.run.fits(sub) && sub.cells() <= b.cells {
 			budget := 10*b.run.limits.firstBudget + 20*int64(sub.cells())
 			if mod := newModel(b.meter, sub, 1); mod != nil {
 				mod.optimise(b.run, 1, budget, start)
 			}
-			b.spend(int(budget / 2))
+			b.spend(int(budget))
 			return
 		}
 		if spare == 0 {
@@ -83,7 +119,7 @@ func (b *builder) improve(p *Problem, chosen, near picks) {
 	}
 }
 
-// fill returns members for group g, which are the kept ones if there are any, or nil if it runs out of hosts.
+// fill returns members for group g, starting with the kept ones, or nil if it runs out of hosts.
 func (b *builder) fill(p *Problem, c *classes, g int, chosen picks, kept []int32, number int64) []int32 {
 	count := len(c.firsts)
 	b.list, b.firsts, b.heads = resize(b.list, count), append(b.firsts[:0], c.firsts...), append(b.heads[:0], c.starts[:count]...)
@@ -98,21 +134,22 @@ func (b *builder) fill(p *Problem, c *classes, g int, chosen picks, kept []int32
 	}
 	within := newTally(c.Caps)
 	for _, link := range p.Links {
-		if other := link.A + link.B - g; !link.One && (link.A == g || link.B == g) {
-			for _, i := range chosen[other] {
-				b.absorb(c, link.Cost, p.Groups[other].Hosts[i])
-			}
+		if link.A != g && link.B != g {
+			continue
+		}
+		other := link.A + link.B - g
+		for at := 0; at < len(chosen[other]) && !link.One; at++ {
+			b.absorb(c, link.Cost, p.Groups[other].Hosts[chosen[other][at]])
 		}
 	}
 	var members []int32
 	for eagerness := float64(number%2) + b.random.Float64(); len(members) < c.Size && b.spend(4*len(b.list)); {
 		var i int32
 		switch {
-		case kept != nil:
+		case len(members) < len(kept):
 			i = kept[len(members)]
 		case len(members) == 0:
-			b.seedKeys(p, c, g, chosen, number)
-			i = b.cheapest(c, within, b.keys, 1)
+			i = b.seed(p, c, g, chosen, within, number)
 		default:
 			// The members so far stand in for those to come, so their pair costs weigh more at first.
 			i = b.cheapest(c, within, b.load, max(1, eagerness*float64(c.Size)/float64(2*len(members))))
@@ -129,34 +166,6 @@ func (b *builder) fill(p *Problem, c *classes, g int, chosen picks, kept []int32
 		return nil
 	}
 	return members
-}
-
-// seedKeys estimates what the group would cost around each class, for a random sample of them.
-func (b *builder) seedKeys(p *Problem, c *classes, g int, chosen picks, number int64) {
-	var skip uint32
-	if number > 0 {
-		skip = 1<<b.random.IntN(bitLength(len(b.list))+1) - 1
-	}
-	for at, class := range b.list {
-		if b.keys[at] = b.load[at] * float64(c.Size); c.stars != nil {
-			b.keys[at] += min(c.stars[class], brokenPair)
-		}
-		if b.random.Uint32()&skip != 0 {
-			b.keys[at] += brokenPair / 2
-		}
-	}
-	for _, link := range p.Links {
-		other := link.A + link.B - g
-		if !link.One || link.A != g && link.B != g || len(chosen[other]) == 0 {
-			continue
-		}
-		host := p.Groups[other].Hosts[chosen[other][b.random.IntN(len(chosen[other]))]]
-		if c.row(b.meter, link.Cost, host, b.list, b.firsts, b.row) {
-			for at := range b.list {
-				b.keys[at] += min(b.row[at], brokenPair)
-			}
-		}
-	}
 }
 
 // cheapest returns the free candidate with the least node cost plus weighted extra, or -1.
@@ -178,13 +187,17 @@ func (b *builder) cheapest(c *classes, within tally, extra []float64, weight flo
 	return best
 }
 
-// absorb adds the pair costs to one more host, and halves the field while it is wider than wanted.
+// absorb adds the pair costs to one more host, and narrows the field while it is wider than wanted.
 func (b *builder) absorb(c *classes, pair PairCost, host int32) {
 	if !c.row(b.meter, pair, host, b.list, b.firsts, b.row) {
 		return
 	}
 	for at := range b.list {
-		b.load[at] += fromKey(min(toKey(b.row[at]), toKey(brokenPair)))
+		cost := toKey(b.row[at])
+		if cost == infKey {
+			cost = toKey(b.broken)
+		}
+		b.load[at] += fromKey(cost)
 	}
 	if b.absorbed++; len(b.list) <= b.width || !b.spend(10*len(b.list)) {
 		return

@@ -11,6 +11,7 @@ type network struct {
 	distance []float64
 	via      []int32
 	frontier queue[int32]
+	level    []int32 // nodes as near as the nearest of the frontier, which need no heap
 }
 
 // flow is the room left on each arc, with potentials under which no arc with room has a negative cost.
@@ -40,24 +41,29 @@ func (n *network) route(m *meter, f flow, from, to int32) float64 {
 	for i := range n.distance {
 		n.distance[i] = inf
 	}
-	n.distance[from], n.frontier = 0, n.frontier[:0]
-	n.frontier.push(0, from)
+	n.distance[from], n.frontier, n.level = 0, n.frontier[:0], append(n.level[:0], from)
 	work := len(n.out)
-	for len(n.frontier) > 0 {
-		distance, u := n.frontier.pop()
+	for distance := 0.0; len(n.level)+len(n.frontier) > 0; {
+		var u int32
+		if last := len(n.level) - 1; last >= 0 {
+			u, n.level = n.level[last], n.level[:last]
+		} else if distance, u = n.frontier.pop(); distance > n.distance[u] {
+			continue
+		}
 		if distance >= n.distance[to] {
 			break
 		}
-		if distance > n.distance[u] {
-			continue
-		}
-		work += 30 + 5*len(n.out[u])
+		work += 10 + 5*len(n.out[u])
 		for _, arc := range n.out[u] {
 			if f.room[arc] == 0 {
 				continue
 			}
 			v := n.to[arc]
-			if d := distance + max(0, n.cost[arc]+f.potential[u]-f.potential[v]); d < n.distance[v] {
+			if step := n.cost[arc] + f.potential[u] - f.potential[v]; step <= f.potential[v]*roundingError {
+				if distance < n.distance[v] {
+					n.distance[v], n.via[v], n.level = distance, arc, append(n.level, v)
+				}
+			} else if d := distance + step; d < n.distance[v] && d < n.distance[to] {
 				n.distance[v], n.via[v] = d, arc
 				n.frontier.push(d, v)
 			}
@@ -74,7 +80,7 @@ func (n *network) send(m *meter, f flow, from, to int32) bool {
 		return false
 	}
 	for u, d := range n.distance {
-		f.potential[u] += min(d, length)
+		f.potential[u] += fromKey(min(toKey(d), toKey(length)))
 	}
 	for v := to; v != from; v = n.to[n.via[v]^1] {
 		f.room[n.via[v]]--

@@ -23,6 +23,14 @@ func newClasses(p *Problem, g int) *classes {
 	return c
 }
 
+// allClasses means nothing if the run ended.
+func allClasses(m *meter, p *Problem) (groups []*classes) {
+	for g := 0; g < len(p.Groups) && m.spend(10*len(p.Groups[g].Hosts)); g++ {
+		groups = append(groups, newClasses(p, g))
+	}
+	return groups
+}
+
 // row fills costs with what host pays with a member of each of the listed classes, whose first hosts are firsts.
 // A nil list means all. It reports whether the row is complete.
 func (c *classes) row(m *meter, pair PairCost, host int32, list, firsts []int32, costs []float64) bool {
@@ -59,9 +67,7 @@ func (r *run) shrink(m *meter, p *Problem) *Problem {
 	filteredAt := inf
 	for stage := int64(0); ; stage++ {
 		if groups == nil {
-			for g := 0; g < len(p.Groups) && m.spend(10*len(p.Groups[g].Hosts)); g++ {
-				groups = append(groups, newClasses(p, g))
-			}
+			groups = allClasses(m, p)
 		}
 		if m.stopped {
 			return nil
@@ -92,7 +98,7 @@ func (r *run) shrink(m *meter, p *Problem) *Problem {
 			if m.poll(); m.stopped {
 				return nil
 			}
-			if smaller := p.subset(kept); smaller.candidates()*10 < p.candidates()*9 || r.fits(smaller) && !r.fits(p) {
+			if smaller := p.subset(m, kept); smaller.candidates()*10 < p.candidates()*9 || r.fits(smaller) && !r.fits(p) {
 				p, groups, filteredAt = smaller, nil, inf
 			}
 		}

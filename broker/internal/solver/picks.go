@@ -107,10 +107,13 @@ func (g *Group) subset(kept []int32) Group {
 	return sub
 }
 
-// subset is the same problem over some of the candidates, in the given order.
-func (p *Problem) subset(kept picks) *Problem {
+// subset is the same problem over some of the candidates, in the given order. It is p if the run ended.
+func (p *Problem) subset(m *meter, kept picks) *Problem {
 	sub := &Problem{Links: p.Links, Twins: p.Twins}
 	for g := range p.Groups {
+		if m.stopped || !m.spend(5*len(kept[g])) {
+			return p
+		}
 		sub.Groups = append(sub.Groups, p.Groups[g].subset(kept[g]))
 	}
 	return sub

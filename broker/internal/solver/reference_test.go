@@ -111,7 +111,13 @@ func smallProblem(random *rand.Rand) *Problem {
 	hosts := 6 + random.IntN([]int{11, 6, 4, 4}[len(sizes)-1])
 	maybe := func(percent int) bool { return random.IntN(100) < percent }
 	levels := []int{1, 3, 1000}[random.IntN(3)]
-	amount := func() float64 { return float64(random.IntN(levels)) * 0.7 }
+	extremes := 20 * random.IntN(2) * random.IntN(2)
+	amount := func() float64 {
+		if maybe(extremes) {
+			return []float64{1e-4, 1e6, 1e13, 1e30}[random.IntN(4)] * (1 + random.Float64())
+		}
+		return float64(random.IntN(levels)) * 0.7
+	}
 
 	p := &Problem{}
 	kinds, twinned := make([]int32, hosts), maybe(40)

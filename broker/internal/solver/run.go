@@ -78,10 +78,11 @@ func (r *run) over() bool {
 }
 
 // offer prices the picks, and pools them if they are valid and good enough.
-func (r *run) offer(m *meter, p *Problem, chosen picks) {
-	if cost := p.price(m, chosen); cost < r.cutoff() {
+func (r *run) offer(m *meter, p *Problem, chosen picks) (cost float64) {
+	if cost = p.price(m, chosen); cost < r.cutoff() {
 		r.add(Placement{Cost: cost, Groups: p.hosts(chosen)})
 	}
+	return cost
 }
 
 func (r *run) add(found Placement) {

@@ -1,6 +1,7 @@
 package solver
 
 import (
+	"math"
 	"sync"
 	"sync/atomic"
 )
@@ -22,17 +23,19 @@ func (mod *model) optimise(r *run, workers int, budget int64, start picks) (floo
 	root := mod.root(nil, -1)
 	stage := r.limits.firstBudget
 	for round := 0; lead.work < budget; round, stage = round+1, min(2*stage, maxStage) {
-		if !lead.evaluate(root) {
-			return t.finish(inf)
+		active := min(workers, 1+round)
+		walk := stage/walkShare + int64(mod.problem.cells())
+		if round == 0 && budget < unlimited {
+			walk = max(walk, budget/2) // no proof is expected
 		}
-		if floor = max(floor, root.bound); r.over() {
+		t.parallel(active, func(w *member) { w.walker.walk(root, walk) })
+		if r.over() {
 			break
 		}
-		active := min(workers, 1+round)
-		t.parallel(active, func(w *member) { w.walker.walk(root, stage/walkShare) })
 		if !lead.evaluate(root) {
 			return t.finish(inf)
 		}
+		floor = max(floor, root.bound)
 		restart := round == 0
 		if len(mod.parts) > 1 && round > 1 && t.stacks(root) > 0 {
 			if floors == nil {
@@ -57,6 +60,9 @@ func (mod *model) optimise(r *run, workers int, budget int64, start picks) (floo
 	}
 	return t.finish(floor)
 }
+
+// unlimited is the budget of a search that ends only with a proof or with the run.
+const unlimited = math.MaxInt64
 
 // maxStage keeps local search coming back, and budgets from overflowing.
 const maxStage = 1 << 30

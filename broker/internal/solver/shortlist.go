@@ -91,63 +91,116 @@ func (t tally) reset() {
 	}
 }
 
-// shortlist returns, cheapest first, the candidates that matter if only node costs and caps count. It takes
-// one pass: whatever costs more than the limits found so far is skipped. It means nothing if the run ended.
+// sieve finds the candidates that matter if only node costs and caps count. It learns limits from the candidates
+// that it has seen, so that most of the rest cost it one comparison.
+type sieve struct {
+	*Group
+	spare   int
+	within  tally
+	limit   float64 // for every candidate
+	kinds   quota
+	crossed []quota // for the labels of each cap, if there are exactly two
+	kept    []int32
+	sorter  queue[int32]
+}
+
+// quota closes a label once it has enough candidates.
+type quota struct {
+	labels []int32
+	enough int32
+	counts []int32
+	limits []float64 // for each label, the cost at which it closed
+}
+
+func newQuota(labels []int32, enough int) quota {
+	count := span(labels)
+	return quota{labels, int32(enough), make([]int32, count), filled(count, inf)}
+}
+
+func (q *quota) closed(i int32) bool { return q.counts[q.labels[i]] >= q.enough }
+
+func (q *quota) add(i int32, cost float64) {
+	if q.counts[q.labels[i]]++; q.closed(i) {
+		q.limits[q.labels[i]] = cost
+	}
+}
+
+// shortlist returns what a sieve keeps, cheapest first. It means nothing if the run ended.
 func (g *Group) shortlist(m *meter, spare int) []int32 {
 	kinds, most := g.kinds(m)
-	within := newTally(g.binding())
-	// Once this many candidates fit the caps together, any placement has room for top of them.
-	enough := g.Size + spare
-	if len(within.caps) > 1 {
-		enough += len(within.caps) * g.Size
-	}
-	limit, kindLimits := inf, filled(span(kinds), inf)
-	counts := make([]int32, len(kindLimits))
-	var kept []int32
-	compact := func() {
-		m.spend(100 * len(kept))
-		sortByCost(kept, g.Costs)
-		all, fitting := kept, 0
-		kept = kept[:0]
-		for _, i := range all {
-			if int(counts[kinds[i]]) == most+spare {
-				continue
-			}
-			kept = append(kept, i)
-			if counts[kinds[i]]++; int(counts[kinds[i]]) == most+spare {
-				kindLimits[kinds[i]] = g.Costs[i]
-			}
-			if within.fits(i) {
-				within.add(i, 1)
-				if fitting++; fitting == enough {
-					limit = g.Costs[i]
-					break
-				}
-			}
-		}
-		for _, i := range kept {
-			counts[kinds[i]] = 0
-		}
-		within.reset()
+	s := sieve{Group: g, spare: spare, within: newTally(g.binding()), limit: inf, kinds: newQuota(kinds, most+spare)}
+	if caps := s.within.caps; len(caps) == 2 {
+		s.crossed = []quota{newQuota(caps[0].Labels, g.Size+spare), newQuota(caps[1].Labels, g.Size+spare)}
 	}
 	// Blocks are taken in strides, so that a list in falling order does not pass every limit.
 	const block, stride = 64, 64
 	full := 256
-	for first := 0; first < stride*block && !m.stopped; first += block {
+	for first := 0; first < stride*block; first += block {
 		for at := first; at < len(g.Costs) && m.spend(block); at += stride * block {
 			for i, cost := range g.Costs[at:min(at+block, len(g.Costs))] {
-				if cost < limit && cost < kindLimits[kinds[at+i]] {
-					kept = append(kept, int32(at+i))
+				if cost < s.limit && s.admits(at+i, cost) {
+					s.kept = append(s.kept, int32(at+i))
 				}
 			}
-			if len(kept) >= full {
-				compact()
-				full = 2*len(kept) + 256
+			if len(s.kept) >= full {
+				s.compact(m)
+				full = 2*len(s.kept) + 256
 			}
 		}
 	}
-	compact()
-	return kept
+	s.compact(m)
+	return s.kept
+}
+
+func (s *sieve) admits(i int, cost float64) bool {
+	for q := range s.crossed {
+		if cost >= s.crossed[q].limits[s.crossed[q].labels[i]] {
+			return false
+		}
+	}
+	return cost < s.kinds.limits[s.kinds.labels[i]]
+}
+
+// compact sorts what is kept, drops the needless, and lowers the limits.
+func (s *sieve) compact(m *meter) {
+	// Once this many candidates fit the caps together, any placement has room for top of them.
+	enough := s.Size + s.spare
+	if len(s.within.caps) > 1 {
+		enough += len(s.within.caps) * s.Size
+	}
+	s.sorter = s.sorter[:0]
+	for _, i := range s.kept {
+		if m.spend(20) {
+			s.sorter.push(s.Costs[i], i)
+		}
+	}
+	for s.kept = s.kept[:0]; len(s.sorter) > 0 && enough > 0 && m.spend(100); {
+		cost, i := s.sorter.pop()
+		if s.kinds.closed(i) || s.crossed != nil && (s.crossed[0].closed(i) || s.crossed[1].closed(i)) {
+			continue
+		}
+		s.kept = append(s.kept, i)
+		s.kinds.add(i, cost)
+		// A swap within one cap's label is subject to the other cap alone.
+		for q := range s.crossed {
+			if int(s.kinds.counts[s.kinds.labels[i]]) <= s.within.caps[1-q].Max {
+				s.crossed[q].add(i, cost)
+			}
+		}
+		if s.within.fits(i) {
+			s.within.add(i, 1)
+			if enough--; enough == 0 {
+				s.limit = cost
+			}
+		}
+	}
+	for _, i := range s.kept {
+		s.kinds.counts[s.kinds.labels[i]] = 0
+	}
+	for _, q := range s.crossed {
+		clear(q.counts)
+	}
+	s.within.reset()
 }
 
 // byTwin returns the candidates with twins next to each other, and where each class of twins starts. A last
@@ -183,6 +236,9 @@ func (p *Problem) trim(m *meter, top int) *Problem {
 	for g := range p.Groups {
 		group := &trimmed.Groups[g]
 		spare := p.size() - group.Size + top - 1
+		if !m.spend(len(group.Hosts)) {
+			break
+		}
 		if p.loose(g) {
 			*group = group.subset(group.shortlist(m, spare))
 			continue

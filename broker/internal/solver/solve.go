@@ -30,7 +30,7 @@ func solve(ctx context.Context, p *Problem, opt Options, lim limits) Result {
 		whole := newRun(ctx, Options{}, lim)
 		whole.relax(whole.meter(), p, 0)
 		if whole.floor < inf {
-			r.search(m, p.narrow(opt))
+			r.search(m, p.narrow(m, opt))
 		}
 		r.floor = whole.floor
 	} else {
@@ -41,16 +41,20 @@ func solve(ctx context.Context, p *Problem, opt Options, lim limits) Result {
 
 // search fills the run's pool and raises its floor.
 func (r *run) search(m *meter, p *Problem) {
+	tries := 1
 	if !p.paired() {
-		r.relax(m, p, r.top+spareRelaxations)
-	} else {
-		r.relax(m, p, 1)
+		tries = r.top + spareRelaxations
 	}
-	if r.over() {
+	if r.relax(m, p, tries); r.over() {
 		return
 	}
 	if p = p.trim(m, r.top); m.stopped {
 		return
+	}
+	if p.cells() > r.limits.directCells/64 {
+		if p = r.tryCheapest(m, p); p == nil {
+			return
+		}
 	}
 	if p.cells() > r.limits.directCells || p.candidates() > r.limits.directCandidates {
 		if p = r.shrink(m, p); p == nil {
@@ -58,8 +62,31 @@ func (r *run) search(m *meter, p *Problem) {
 		}
 	}
 	if mod := newModel(m, p, r.workers); mod != nil {
-		r.raise(mod.optimise(r, r.workers, math.MaxInt64, nil))
+		r.raise(mod.optimise(r, r.workers, unlimited, nil))
 	}
+}
+
+// tryCheapest searches briefly among the few cheapest candidates, which settles an easy problem before its pair
+// costs are tabulated. It returns the problem without the candidates that this rules out, or nil if the run is over.
+func (r *run) tryCheapest(m *meter, p *Problem) *Problem {
+	kept := make(picks, len(p.Groups))
+	for g := 0; g < len(kept) && m.spend(10*len(p.Groups[g].Costs)); g++ {
+		kept[g] = lowest(p.Groups[g].Costs, 2*p.size()+40)
+	}
+	if core := p.subset(m, kept); !m.stopped && r.fits(core) && core.cells() <= min(p.cells()/8, r.limits.directCells/16) {
+		if mod := newModel(m, core, 1); mod != nil {
+			mod.optimise(r, 1, r.limits.firstBudget, nil)
+		}
+	}
+	if r.cutoff() < inf && !r.over() {
+		if kept = r.filter(m, allClasses(m, p)); !m.stopped && r.floor < r.cutoff() {
+			p = p.subset(m, kept)
+		}
+	}
+	if r.over() {
+		return nil
+	}
+	return p
 }
 
 // solveFeasible makes every allowed choice free, so that the first placement ends the search.
@@ -103,9 +130,9 @@ func allowedOnly(pair PairCost) PairCost {
 }
 
 // narrow keeps the cheapest candidates of each group, and never fewer than all the groups need together.
-func (p *Problem) narrow(opt Options) *Problem {
+func (p *Problem) narrow(m *meter, opt Options) *Problem {
 	kept := make(picks, len(p.Groups))
-	for g := range p.Groups {
+	for g := 0; g < len(kept) && m.spend(10*len(p.Groups[g].Costs)); g++ {
 		costs := p.Groups[g].Costs
 		count := len(costs)
 		if opt.TopHalf {
@@ -116,5 +143,5 @@ func (p *Problem) narrow(opt Options) *Problem {
 		}
 		kept[g] = lowest(costs, max(count, p.size()))
 	}
-	return p.subset(kept)
+	return p.subset(m, kept)
 }

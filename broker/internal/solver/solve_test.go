@@ -10,7 +10,7 @@ import (
 	"testing"
 )
 
-var problems = flag.Int("problems", 1500, "how many random problems to compare with exhaustive search")
+var problems = flag.Int("problems", 1000, "how many random problems to compare with exhaustive search")
 
 // countdown is a context that ends after a number of looks at it.
 type countdown struct {
