@@ -98,6 +98,9 @@ func TestExport(t *testing.T) {
 		wantText(t, mds(t, 1, "", "export", "--config", "mds.yaml"), "401")
 	})
 
+	save(t, "mds-data/admin.password", mds(t, 0, "another", "passwd"))
+	wantText(t, mds(t, 1, "", "export", "--config", "mds.yaml"), "a password is needed")
+
 	if err := running.Stop(); err != nil {
 		t.Fatal(err)
 	}

@@ -55,7 +55,7 @@ func runDemo(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	if err := tour(cmd, running, config, query); err != nil {
+	if err := tour(cmd, running, config, query); err != nil && cmd.Context().Err() == nil {
 		return errors.Join(err, running.Stop())
 	}
 	return running.Run(cmd.Context())

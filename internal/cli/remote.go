@@ -19,6 +19,7 @@ import (
 
 	"example.org/mds/conf"
 	"example.org/mds/internal/httpapi"
+	"example.org/mds/internal/password"
 	"example.org/mds/internal/secret"
 )
 
@@ -63,12 +64,16 @@ func (r *remote) call(cmd *cobra.Command, method, path string, body io.Reader) (
 		if base.Scheme == "http" && !isLoopback(base.Hostname()) && !config.AllowCleartextPasswords {
 			return nil, fmt.Errorf("not sending a password in clear to %s; use https://", base.Host)
 		}
-		dn, password, err := r.login(cmd, config)
+		dn := r.user
+		if dn == adminUser {
+			dn = config.Admin.DN.Value
+		}
+		given, err := r.password(cmd, config, dn)
 		if err != nil {
 			return nil, err
 		}
 		// Basic authentication ends the name at the first colon.
-		request.SetBasicAuth(strings.ReplaceAll(dn, ":", `\3A`), password)
+		request.SetBasicAuth(strings.ReplaceAll(dn, ":", `\3A`), given)
 	}
 	client, err := r.client()
 	if err != nil {
@@ -125,24 +130,20 @@ func isLoopback(host string) bool {
 	return host == "localhost" || err == nil && address.IsLoopback()
 }
 
-func (r *remote) login(cmd *cobra.Command, config *conf.Config) (dn, password string, err error) {
-	dn = r.user
-	if dn == adminUser {
-		dn = config.Admin.DN.Value
-	}
+func (r *remote) password(cmd *cobra.Command, config *conf.Config, dn string) (string, error) {
 	// The password in ./mds-data is not offered to whatever --server names.
 	ownServer := r.server == "" || r.config != ""
 	switch {
 	case r.passwordFile != "":
-		password, err = secret.ReadFile(r.passwordFile)
+		return secret.ReadFile(r.passwordFile)
 	case os.Getenv("MDS_PASSWORD") != "":
-		password = os.Getenv("MDS_PASSWORD")
+		return os.Getenv("MDS_PASSWORD"), nil
 	case ownServer && dn == config.Admin.DN.Value:
-		password, err = secret.ReadFile(config.Admin.PasswordFile.Value)
-	default:
-		password, err = prompt(cmd, "Password for "+printable(dn)+": ")
+		if stored, err := secret.ReadFile(config.Admin.PasswordFile.Value); !password.IsHashed(stored) {
+			return stored, err
+		}
 	}
-	return dn, password, err
+	return prompt(cmd, "Password for "+printable(dn)+": ")
 }
 
 func (r *remote) client() (*http.Client, error) {

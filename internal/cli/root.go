@@ -28,7 +28,7 @@ func commands() []*cobra.Command {
 }
 
 // exitStatus is returned by a command that has already said what it had to.
-type exitStatus int //nolint:errname // a status, not a fault
+type exitStatus int
 
 func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 

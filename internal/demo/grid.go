@@ -19,17 +19,17 @@ const Query = `groups:
   - name: web
     size: 4
     node:
-      - {attribute: cpuLoad1, required: {max: 2}, preferred: {max: 0.2}, penalty: 10}
-    pairs: [{metric: latency, required: {max: 40}, preferred: {max: 15}, penalty: 0.2}]
+      - {attribute: cpuLoad1, required: {max: 2}, preferred: {max: 0.1}, penalty: 10}
+    pairs: [{metric: latency, required: {max: 40}, preferred: {max: 10}, penalty: 0.2}]
     max_per: {site: 2}
   - name: db
     size: 2
     node:
       - {attribute: freeMemory, required: {min: 65536}}
-      - {attribute: cpuLoad1, preferred: {max: 0.2}, penalty: 5}
+      - {attribute: cpuLoad1, preferred: {max: 0.1}, penalty: 5}
     pairs: [{metric: bandwidth, required: {min: 10000}}]
 between:
-  - {groups: [web, db], pairs: all, metric: latency, required: {max: 40}, preferred: {max: 15}, penalty: 0.1}
+  - {groups: [web, db], pairs: all, metric: latency, required: {max: 40}, preferred: {max: 10}, penalty: 0.1}
 `
 
 // site is a place on a plane whose distances are round trips in ms.

@@ -47,6 +47,9 @@ func (p *plan) addProvider(written conf.Provider, key string) error {
 	if located, ok := errors.AsType[*strictyaml.Error](err); ok {
 		if located.Path != "" {
 			key += "." + located.Path
+		} else if hint := strictyaml.Suggest(located.UnknownKey, []string{"timeout", "parallel"}); hint != "" {
+			// The plug-in knows only its own keys.
+			located.Message = fmt.Sprintf("unknown key %q%s", located.UnknownKey, hint)
 		}
 		return p.config.ErrorAt(located.Line, key, "%s", located.Message)
 	}

@@ -56,8 +56,12 @@ func (s *Server) seedFrom(ctx context.Context, seeder *dit.Seeder, file *os.File
 }
 
 func (s *Server) seedRecords(ctx context.Context, seeder *dit.Seeder, records *ldif.Reader, name string) error {
-	for ctx.Err() == nil {
+	for first := true; ctx.Err() == nil; first = false {
 		record, err := records.Next()
+		if errors.Is(err, io.EOF) && first {
+			// A failed export leaves such a file, and the store would count as seeded.
+			return fmt.Errorf("%s holds no entry", name)
+		}
 		if errors.Is(err, io.EOF) {
 			return nil
 		}

@@ -31,11 +31,12 @@ func TestSeedLoadsInAnyOrderAndOnce(t *testing.T) {
 
 func TestBadSeedStoresNothing(t *testing.T) {
 	for text, want := range map[string][]string{
-		hostLDIF("a", "cpuCount: many"):                         {"bad.ldif:10: ", "cpuCount"},
-		hostLDIF("a", "latencyTo: b 1", "latencyTo: c"):         {"bad.ldif:11: ", "latencyTo"},
-		hostLDIF("a", "cpuCuont: 4"):                            {"bad.ldif:10: ", `did you mean "cpuCount"?`},
-		hostLDIF("a", "no colon"):                               {"bad.ldif:10: "},
-		"\n" + adaLDIF:                                          {"bad.ldif:2: ", "already exists"},
+		hostLDIF("a", "cpuCount: many"):                 {"bad.ldif:10: ", "cpuCount"},
+		hostLDIF("a", "latencyTo: b 1", "latencyTo: c"): {"bad.ldif:11: ", "latencyTo"},
+		hostLDIF("a", "cpuCuont: 4"):                    {"bad.ldif:10: ", `did you mean "cpuCount"?`},
+		hostLDIF("a", "no colon"):                       {"bad.ldif:10: "},
+		"":                                              {"bad.ldif holds no entry"},
+		"\n" + adaLDIF:                                  {"bad.ldif:2: ", "already exists"},
 		"dn: hn=a," + suffix + "\nobjectClass: GlobusHost":      {"bad.ldif:1: "},
 		"dn: o=elsewhere\nobjectClass: organization":            {"bad.ldif:1: "},
 		"dn: nonsense\nobjectClass: organization":               {"bad.ldif:1: "},
@@ -122,7 +123,8 @@ func TestCutOffExportIsNoSeed(t *testing.T) {
 	text := exportOf(t, startSeeded(t, rootLDIF+hostLDIF("a"), ""))
 	dir := t.TempDir()
 	for _, mark := range []string{"dn: o=", "dn: hn=a", "OSversion", "# end"} {
-		writeFile(t, dir, "cut.ldif", text[:strings.Index(text, mark)])
+		start, _, _ := strings.Cut(text, mark)
+		writeFile(t, dir, "cut.ldif", start)
 		if _, err := Check(t.Context(), configure(t, dir, "seed: [cut.ldif]")); !errors.Is(err, backup.ErrCutOff) {
 			t.Errorf("cut before %q: got %v", mark, err)
 		}

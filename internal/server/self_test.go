@@ -3,6 +3,7 @@ package server
 import (
 	"net/netip"
 	"testing"
+	"time"
 
 	"github.com/go-ldap/ldap/v3"
 
@@ -12,13 +13,24 @@ import (
 func TestDefaultsPublishThisMachine(t *testing.T) {
 	dir := t.TempDir()
 	first := start(t, dir, "")
-	hosts := search(t, dial(t, first.LDAPURLs[0]), "(&(objectClass=GlobusHost)(cpuLoad1>=0)(freeMemory>=1))", "entryCSN")
+	hosts := search(t, dial(t, first.LDAPURLs[0]), "(&(objectClass=GlobusHost)(cpuLoad1>=0)(freeMemory>=1))")
 	if len(hosts) != 1 {
 		t.Fatalf("got %d hosts with live values, want 1", len(hosts))
 	}
 	password := adminPassword(t, first)
 	check(t, first.Stop())
 	check(t, dial(t, start(t, dir, "").LDAPURLs[0]).Bind(admin, password))
+}
+
+func TestConfigurationOverridesThisMachinesBinding(t *testing.T) {
+	machine, err := host.Describe(t.Context())
+	check(t, err)
+	s := start(t, t.TempDir(), "attributes: [{class: GlobusHost, attribute: CPULOAD1, provider: host, ttl: 99, under: '"+machine.DN(suffix)+"'}]")
+	for _, binding := range s.view.Status().Bindings {
+		if overridden := binding.TTL == 99*time.Second; overridden != (binding.Attribute == "cpuLoad1") {
+			t.Errorf("got %+v", binding)
+		}
+	}
 }
 
 func TestPublishKeepsWhatPeopleAdded(t *testing.T) {

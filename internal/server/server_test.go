@@ -31,6 +31,8 @@ func TestBadConfigurationNamesItsLine(t *testing.T) {
 		"seed:\n- absent.ldif":                                       "mds.yaml:3: seed[0]: open ",
 		"schemas: [absent.schema]":                                   "absent.schema",
 		"suffixes: [uid=grid]":                                       "mds.yaml: publish_self: the entry \"uid=grid\" is missing",
+		"providers:\n- {name: a, type: host, timout: 1}":             `mds.yaml:3: providers[0]: unknown key "timout"; did you mean "timeout"?`,
+		"broker: {aliases: {load: cpuLaod1}}":                        "mds.yaml:2: broker.aliases.load: unknown attribute",
 		"providers:\n- {name: a, type: hots}":                        "mds.yaml:3: providers[0]: ",
 		"providers:\n- name: a\n  type: host\n  x: 1":                "mds.yaml:5: providers[0]: unknown key \"x\"",
 		"access:\n- {to: o=elsewhere, by: users, allow: none}":       "mds.yaml:3: access[0].to: \"o=elsewhere\" is under no suffix",

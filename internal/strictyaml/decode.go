@@ -4,6 +4,7 @@ import (
 	"encoding"
 	"errors"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 
@@ -134,7 +135,9 @@ func unknownKey(key, value *yaml.Node, known []string) *Error {
 	case hint == "" && len(known) > 0:
 		hint = "; the keys here are " + strings.Join(known, ", ")
 	}
-	return errorAt(key, "unknown key %.60q%s", key.Value, hint)
+	err := errorAt(key, "unknown key %.60q%s", key.Value, hint)
+	err.UnknownKey = key.Value
+	return err
 }
 
 // layout says which field of a struct each key fills.
@@ -159,7 +162,7 @@ func layoutOf(t reflect.Type) *layout {
 
 func (l *layout) add(t reflect.Type, parent []int) {
 	for field := range t.Fields() {
-		path := append(parent[:len(parent):len(parent)], field.Index...)
+		path := slices.Concat(parent, field.Index)
 		key, options, _ := strings.Cut(field.Tag.Get("yaml"), ",")
 		switch role := field.Tag.Get("strictyaml"); {
 		case strings.Contains(options, "inline") && field.Type.Kind() == reflect.Struct:

@@ -1,7 +1,7 @@
 package strictyaml
 
 import (
-	"strings"
+	"slices"
 
 	"gopkg.in/yaml.v3"
 )
@@ -13,6 +13,8 @@ const (
 
 	bytesPerValue = 64
 )
+
+var knownTags = []string{"!!str", "!!int", "!!float", "!!bool", "!!null", "!!map", "!!seq"}
 
 // inspector checks what holds whatever the target type, raw nodes included.
 type inspector struct{ aliased int }
@@ -30,7 +32,7 @@ func (in *inspector) inspect(node *yaml.Node, depth int, aliased bool) *Error {
 			return errorAt(node, "aliases expand to more than %d values", MaxAliased)
 		}
 	}
-	if node.Style&yaml.TaggedStyle != 0 && !strings.Contains(" !!str !!int !!float !!bool !!null !!map !!seq ", " "+node.Tag+" ") {
+	if node.Style&yaml.TaggedStyle != 0 && !slices.Contains(knownTags, node.Tag) {
 		return errorAt(node, "%.60q is read as a YAML tag; put quotes around a value that starts with !", node.Tag)
 	}
 	switch node.Kind {

@@ -31,6 +31,8 @@ type Error struct {
 	Line    int    // 0 if unknown
 	Path    string // such as groups[0].size; empty at the top level
 	Message string
+	// UnknownKey is the key at fault, if the fault is that no field has it.
+	UnknownKey string
 }
 
 func (e *Error) Error() string {
