@@ -60,7 +60,8 @@ func (v *View) openMetadata(ctx context.Context, configured []*rule) (err error)
 	for _, r := range missing {
 		writes = append(writes, v.entryOf(r))
 	}
-	return v.tree.Update(ctx, dit.Identity{Admin: true}, func(tx *dit.Tx) error {
+	author, _ := v.schema.ParseDN("cn=mds")
+	return v.tree.Update(ctx, dit.Identity{DN: author, Admin: true}, func(tx *dit.Tx) error {
 		for _, w := range writes {
 			if _, err := tx.Write(w); err != nil {
 				return fmt.Errorf("storing the binding %s: %w", w.Target(), err)

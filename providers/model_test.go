@@ -24,7 +24,7 @@ type modelHost struct {
 func TestRandomOperationsAgreeWithAModel(t *testing.T) {
 	for seed := range uint64(20) {
 		t.Run(strconv.FormatUint(seed, 10), func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) { runModel(t, rand.New(rand.NewPCG(seed, 0))) }) //nolint:gosec // a seeded test
+			synctest.Test(t, func(t *testing.T) { runModel(t, rand.New(rand.NewPCG(seed, 0))) })
 		})
 	}
 }

@@ -23,6 +23,7 @@ func commands() []*cobra.Command {
 		placeCommand(),
 		exportCommand(),
 		passwdCommand(),
+		statusCommand(),
 		versionCommand(),
 	}
 }

@@ -77,6 +77,7 @@ func (s *Server) start(ctx context.Context) error {
 		s.seed,
 		s.publishSelf,
 		s.startProviders,
+		s.startStatus,
 		s.startBroker,
 		s.startExport,
 		s.serveLDAP,

@@ -141,6 +141,6 @@ func describeInterface(ctx context.Context, link net.Interface, addresses []net.
 func sysValue(ctx context.Context, path ...string) string {
 	roots, _ := ctx.Value(common.EnvKey).(common.EnvMap)
 	root := cmp.Or(roots[common.HostSysEnvKey], os.Getenv(string(common.HostSysEnvKey)), "/sys")
-	text, _ := os.ReadFile(filepath.Join(root, filepath.Join(path...))) //nolint:gosec // fixed names under the operator's root
+	text, _ := os.ReadFile(filepath.Join(root, filepath.Join(path...)))
 	return strings.TrimSpace(string(text))
 }
