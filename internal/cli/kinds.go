@@ -1,6 +1,9 @@
 package cli
 
-// The kinds of provider that every mds has.
 import (
-	_ "example.org/mds/providers/exec" // registers its kind, as do the others
+	_ "example.org/mds/providers/exec"       // registers the kind
+	_ "example.org/mds/providers/file"       // registers the kind
+	_ "example.org/mds/providers/http"       // registers the kind
+	_ "example.org/mds/providers/prometheus" // registers the kind
+	_ "example.org/mds/providers/snmp"       // registers the kind
 )
