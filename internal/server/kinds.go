@@ -1,4 +1,4 @@
-package cli
+package server
 
 import (
 	_ "example.org/mds/providers/exec"       // registers the kind

@@ -1,0 +1,78 @@
+// Package examples tests the examples as users run them.
+package examples
+
+import (
+	"bufio"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/go-ldap/ldap/v3"
+
+	"example.org/mds/internal/testpeer"
+)
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func read(t *testing.T, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	check(t, err)
+	return string(text)
+}
+
+// buildOutside copies the plug-in into a module of its own, where internal
+// packages are out of reach, and builds it without the network.
+func buildOutside(t *testing.T) (dir string) {
+	dir = t.TempDir()
+	check(t, os.CopyFS(dir, os.DirFS("plugin")))
+	module := strings.Replace(read(t, testpeer.Root("go.mod")), "module example.org/mds", "module example.com/site", 1)
+	for name, text := range map[string]string{
+		"go.mod":   module + "require example.org/mds v0.0.0\nreplace example.org/mds => \"" + testpeer.Root() + "\"\n",
+		"go.sum":   read(t, testpeer.Root("go.sum")),
+		"main.go":  strings.Replace(read(t, "plugin/main.go"), "example.org/mds/examples/plugin", "example.com/site", 1),
+		"mds.yaml": read(t, "plugin/mds.yaml") + "ldap: {listen: ['ldap://127.0.0.1:0']}\nhttp: {listen: '127.0.0.1:0'}\n",
+	} {
+		check(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+	}
+	build := exec.CommandContext(t.Context(), testpeer.Program(t, "go"), "build", "-buildvcs=false", "-ldflags=-s -w", "-o", "mds", ".")
+	build.Dir, build.Env = dir, append(os.Environ(), "GOPROXY=off", "GOWORK=off")
+	if output, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+	return dir
+}
+
+func TestPluginBuildsOutsideTheModuleAndServes(t *testing.T) {
+	dir := buildOutside(t)
+	serve := exec.CommandContext(t.Context(), filepath.Join(dir, "mds"), "serve", "--config", filepath.Join(dir, "mds.yaml"))
+	serve.Dir = dir
+	log, err := serve.StderrPipe()
+	check(t, err)
+	check(t, serve.Start())
+	t.Cleanup(func() { _ = serve.Wait() })
+
+	var url string
+	for lines := bufio.NewScanner(log); url == "" && lines.Scan(); t.Log(lines.Text()) {
+		url = regexp.MustCompile(`ldap://127\.0\.0\.1:\d+`).FindString(lines.Text())
+	}
+	if url == "" {
+		t.Fatal("the server did not start")
+	}
+	conn, err := ldap.DialURL(url)
+	check(t, err)
+	defer conn.Close()
+	found, err := conn.Search(&ldap.SearchRequest{BaseDN: "o=Globus,c=US", Scope: ldap.ScopeWholeSubtree, Filter: "(site=basement/r12)"})
+	check(t, err)
+	if len(found.Entries) != 1 || found.Entries[0].GetAttributeValue("hostName") != "r12-n07" {
+		t.Errorf("found %v", found.Entries)
+	}
+}
