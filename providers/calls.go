@@ -24,6 +24,8 @@ type call struct {
 	rules []*rule
 	// maxAge is how old another caller's reply may be and still serve.
 	maxAge time.Duration
+	// retry is set if the entry's last call gave nothing.
+	retry bool
 }
 
 type callKey struct {
@@ -117,14 +119,13 @@ func (v *View) eachCell(c call, now instant, edit func(i int, held *cell)) {
 	v.update(h, now)
 }
 
-// A batch is calls to one provider, made as many at a time as it allows.
+// A batch is calls to one provider, made as many at a time as it allows. All of
+// them are retries, or none is.
 type batch struct {
 	calls   []call
 	started time.Time
-	// retrying means that every call follows a failure.
-	retrying bool
-	next     atomic.Int64
-	answers  chan answer
+	next    atomic.Int64
+	answers chan answer
 }
 
 func (v *View) start(calls []call) *batch {
@@ -165,7 +166,9 @@ func (v *View) startPushes() {
 		for _, id := range r.due.Keys() {
 			calls = append(calls, v.rules.newCall(r.source, v.layer.Stored().Entry(id), r.maxAge()))
 		}
-		v.queue(calls, (*rule).pushed)
+		for _, part := range v.splitRetries(calls) {
+			v.queue(part, (*rule).pushed)
+		}
 	}
 }
 
@@ -175,26 +178,17 @@ func (v *View) fetch(ctx context.Context, bySource map[*source][]call, use func(
 	var batches []*batch
 	v.mu.Lock()
 	for _, calls := range bySource {
-		var usual, retries []call
-		for _, c := range calls {
-			if v.failing(c) {
-				retries = append(retries, c)
+		for _, part := range v.splitRetries(calls) {
+			if part[0].retry {
+				batches = append(batches, v.queue(part, (*rule).pulled))
 			} else {
-				usual = append(usual, c)
+				batches = append(batches, v.start(part))
 			}
-		}
-		if len(usual) > 0 {
-			batches = append(batches, v.start(usual))
-		}
-		if len(retries) > 0 {
-			b := v.queue(retries, (*rule).pulled)
-			b.retrying = true
-			batches = append(batches, b)
 		}
 	}
 	v.mu.Unlock()
 	for _, b := range batches {
-		if v.await(cancelled, b, use) || b.retrying {
+		if v.await(cancelled, b, use) || b.calls[0].retry {
 			continue
 		}
 		// The provider is down. What is left is tried in the background, so that the next read need not wait.
@@ -204,6 +198,19 @@ func (v *View) fetch(ctx context.Context, bySource map[*source][]call, use func(
 			v.mu.Unlock()
 		}
 	}
+}
+
+// splitRetries marks the retries, and returns the calls as one or two batches' worth. It needs v.mu.
+func (v *View) splitRetries(calls []call) [][]call {
+	var usual, retries []call
+	for _, c := range calls {
+		if c.retry = v.failing(c); c.retry {
+			retries = append(retries, c)
+		} else {
+			usual = append(usual, c)
+		}
+	}
+	return slices.DeleteFunc([][]call{usual, retries}, func(part []call) bool { return len(part) == 0 })
 }
 
 // failing reports whether the last call gave the entry nothing. It needs v.mu.
@@ -220,7 +227,7 @@ func (v *View) failing(c call) bool {
 func (v *View) await(cancelled <-chan struct{}, b *batch, use func(answer)) bool {
 	s := b.calls[0].source()
 	left := func() time.Duration {
-		if b.retrying {
+		if b.calls[0].retry {
 			return retryPatience - time.Since(b.started)
 		}
 		return 2*s.Timeout - min(time.Since(b.started), time.Since(s.lastAnswer()))

@@ -76,7 +76,10 @@ func (r *reading) overlay(changed edits) {
 // search calls visit for each entry in scope that matches filter, until it returns false.
 func (r *reading) search(ctx context.Context, filter *dit.Filter, visit func(*dit.Entry) bool) {
 	c := r.snapshot.Access(r.who).Cursor(ctx, &dit.Query{Base: r.Base, Scope: r.Scope, Filter: filter})
-	for e := c.Next(ctx); e != nil && visit(e); e = c.Next(ctx) {
+	for e := c.Next(ctx); e != nil; e = c.Next(ctx) {
+		if !visit(e) {
+			return
+		}
 	}
 }
 

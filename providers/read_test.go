@@ -182,6 +182,27 @@ func TestAProviderThatIsDownHoldsUpOneSearch(t *testing.T) {
 	})
 }
 
+func TestDeadHostsDoNotHoldUpTheLiving(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		half := providers.Func(func(ctx context.Context, request providers.Request) (providers.Values, error) {
+			if strings.ContainsAny(request.DN[len(request.DN)-len("0,o=x"):], "01234a") {
+				<-ctx.Done()
+				return nil, ctx.Err()
+			}
+			time.Sleep(time.Millisecond)
+			return providers.Values{"cpuLoad1": {"1"}}, nil
+		})
+		f := newFixture(t, providers.Options{Providers: []providers.Instance{instance("p", half)}, Bindings: []providers.Binding{bind("cpuLoad1", "p", 0)}})
+		f.storeHosts(400)
+		f.as(anonymous).search("(cpuLoad1=1)")
+		time.Sleep(5 * time.Minute)
+		started := time.Now()
+		if found := strings.Fields(f.as(anonymous).search("(cpuLoad1=1)")); len(found) != 201 || time.Since(started) > time.Second/4 {
+			t.Errorf("found %d hosts of 201 in %v", len(found), time.Since(started))
+		}
+	})
+}
+
 func TestPush(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p, pushed := &counter{}, bind("cpuLoad1", "p", 25*time.Second)

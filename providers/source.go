@@ -32,9 +32,10 @@ const (
 type source struct {
 	Config
 	provider Provider
-	// slots holds a token for each running call.
-	slots   chan struct{}
-	replies *ttlcache.Cache[reply]
+	// slots holds a token for each running call. A call that follows a failure
+	// also needs one of the fewer retrySlots, so that dead hosts cannot hold up the living.
+	slots, retrySlots chan struct{}
+	replies           *ttlcache.Cache[reply]
 
 	mu     sync.Mutex
 	status ProviderStatus
@@ -52,7 +53,8 @@ type result struct {
 
 func newSource(config Config, provider Provider) *source {
 	return &source{
-		Config: config, provider: provider, slots: make(chan struct{}, config.Parallel),
+		Config: config, provider: provider,
+		slots: make(chan struct{}, config.Parallel), retrySlots: make(chan struct{}, max(1, config.Parallel/2)),
 		replies: ttlcache.New[reply](ttlcache.Options{MaxEntries: maxReplies, Backoff: firstBackoff, MaxBackoff: longestBackoff}),
 		status:  ProviderStatus{Name: config.Name, Kind: config.Kind},
 	}
@@ -61,6 +63,14 @@ func newSource(config Config, provider Provider) *source {
 // ask calls the provider and checks its values against the schema.
 func (v *View) ask(ctx context.Context, c call) (reply, error) {
 	s := c.source()
+	if c.retry {
+		select {
+		case s.retrySlots <- struct{}{}:
+			defer func() { <-s.retrySlots }()
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
 	select {
 	case s.slots <- struct{}{}:
 	case <-ctx.Done():

@@ -30,7 +30,7 @@ func TestAReportStaysInMemoryForItsTTL(t *testing.T) {
 		time.Sleep(time.Minute - 1)
 		c.as(anonymous).finds("(freeMemory>=500)", "hn=a hn=b")
 		c.expect(hostA, "valueSource", "freeMemory provider=report age=60.000")
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		c.as(anonymous).finds("(freeMemory>=500)", "")
 		c.expect(hostB, "freeMemory valueSource", "7 ")
 	})

@@ -115,8 +115,8 @@ func TestBackoffDoublesUpToItsBound(t *testing.T) {
 			}
 			time.Sleep(pause)
 		}
-		for _, seconds := range []time.Duration{1, 2, 4, 4} {
-			fail(seconds * time.Second)
+		for _, pause := range []time.Duration{time.Second, 2 * time.Second, 4 * time.Second, 4 * time.Second} {
+			fail(pause)
 		}
 		s.down.Store(false)
 		if _, err := cache.Get(t.Context(), "k", ttlcache.Lifetime{}, s.load); err != nil {
