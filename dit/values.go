@@ -42,7 +42,7 @@ func (a Attribute) Checked() (Attribute, error) {
 	for i, value := range given {
 		stored, err := a.Type.Check(value)
 		if err != nil {
-			return a, attributeError(InvalidAttributeSyntax, a.Type, "%v", err)
+			return a, &Error{Code: InvalidAttributeSyntax, Message: err.Error(), Attribute: a.Type}
 		}
 		if stored != value {
 			if &a.Values[0] == &given[0] {

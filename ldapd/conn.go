@@ -35,7 +35,8 @@ type conn struct {
 	session  *providers.Session
 	version2 bool
 
-	writing sync.Mutex
+	// writing holds a token during a write.
+	writing chan struct{}
 	// progress grows with each request and each end of a write, and is odd during a write.
 	progress atomic.Uint64
 	// The sweeper alone uses these.
@@ -55,7 +56,7 @@ type conn struct {
 func newConn(s *Server, socket net.Conn) *conn {
 	_, underTLS := socket.(*tls.Conn)
 	c := &conn{
-		server: s, socket: socket, link: socket, seenAt: time.Now(),
+		server: s, socket: socket, link: socket, seenAt: time.Now(), writing: make(chan struct{}, 1),
 		peer: auth.PeerAt(socket.RemoteAddr().String(), underTLS), session: s.view.Session(dit.Identity{}),
 	}
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
@@ -120,8 +121,8 @@ func (c *conn) awaitTurn() {
 		return
 	}
 	c.awaitRunning(c.server.limits.RequestsInFlight - 1)
-	c.writing.Lock()
-	defer c.writing.Unlock()
+	c.writing <- struct{}{}
+	<-c.writing
 }
 
 func (c *conn) awaitRunning(most int) {
@@ -157,8 +158,8 @@ func (c *conn) become(who dit.Identity) {
 }
 
 func (c *conn) write(data []byte) error {
-	c.writing.Lock()
-	defer c.writing.Unlock()
+	c.writing <- struct{}{}
+	defer func() { <-c.writing }()
 	c.progress.Add(1)
 	_, err := c.link.Write(data)
 	c.progress.Add(1)

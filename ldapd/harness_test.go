@@ -200,9 +200,11 @@ func (f *fixture) wire() *wire {
 	return w
 }
 
-func element(tag byte, parts ...[]byte) []byte { return ber.AppendString(nil, tag, slices.Concat(parts...)) }
-func text(tag byte, value string) []byte       { return ber.AppendString(nil, tag, value) }
-func number(tag byte, value int64) []byte      { return ber.AppendInt(nil, tag, value) }
+func element(tag byte, parts ...[]byte) []byte {
+	return ber.AppendString(nil, tag, slices.Concat(parts...))
+}
+func text(tag byte, value string) []byte  { return ber.AppendString(nil, tag, value) }
+func number(tag byte, value int64) []byte { return ber.AppendInt(nil, tag, value) }
 
 func message(id int64, parts ...[]byte) []byte {
 	return element(ber.Sequence, number(ber.Integer, id), slices.Concat(parts...))

@@ -143,7 +143,7 @@ var steps = []string{
 }
 
 // Diagnostics are free text, and each server hashes passwords in its own way.
-var ownWords = regexp.MustCompile(`(?i)^\s*(additional info|text:|userPassword|# (numE|numR|[a-z=]+, )|control:|ldap_|$)`)
+var ownWords = regexp.MustCompile(`(?i)^\s*(additional info|text:|userPassword|#$|# (numE|numR|[a-z=]+, )|control:|ldap_|$)`)
 
 func runStep(t *testing.T, url, step string) (int, []string) {
 	t.Helper()
