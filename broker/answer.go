@@ -13,10 +13,13 @@ import (
 	"example.org/mds/placement"
 )
 
-// A quick explanation takes this many times as long as the proof did, or minExplainTime if that is longer.
 const (
-	explainFactor  = 8
-	minExplainTime = 50 * time.Millisecond
+	// A quick explanation may take this many times as long as the proof did, or minExplainTime if that is longer.
+	// It needs some twenty probes, each about as hard as the proof.
+	explainFactor  = 20
+	minExplainTime = 100 * time.Millisecond
+	// How closely a relaxed bound is searched for.
+	quickPrecision, fullPrecision = 0.03, 0.001
 )
 
 // answer runs one query. If the snapshot is still unchanged and no statistic is asked for, the result is nil.
@@ -158,23 +161,26 @@ func (j *job) explain(ctx context.Context) placement.Explanation {
 			return best
 		}
 	}
+	precision := fullPrecision
 	if j.request.Explain != placement.ExplainFull {
+		precision = quickPrecision
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, max(minExplainTime, explainFactor*j.spent))
 		defer cancel()
 	}
 	_ = j.broker.queue.run(ctx, func(ctx context.Context, workers int) bool { // with no turn, the refusal stands as it is
+		pr := prober{workers: workers, precision: precision}
 		if wider != j.scope {
 			recompiled, err := j.broker.compile(ctx, j.request, wider)
 			if err != nil {
 				return false
 			}
 			p = recompiled.without(func(r rule) bool { return r.kind == onMoves })
-			if status, _ := (&prober{workers: workers}).probe(ctx, p); status != solver.Infeasible {
+			if status, _ := pr.probe(ctx, p); status != solver.Infeasible {
 				return status == solver.Feasible
 			}
 		}
-		e, done := explain(ctx, p, workers)
+		e, done := pr.explain(ctx, p)
 		if done || len(e.Relaxations) >= len(best.Relaxations) && len(e.Conflict) <= len(best.Conflict) {
 			best = e
 		}

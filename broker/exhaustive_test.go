@@ -210,8 +210,8 @@ func checkResult(t *testing.T, m model, q *placement.Query, result placement.Res
 		for _, group := range found.Groups {
 			parts += group.Penalty
 		}
-		if real := m.penalty(q, hostNames(found)); !near(want[i], found.Penalty) || !near(want[i], real) || !near(want[i], parts) || seen[key] {
-			t.Errorf("placement %d states %v, sums to %v and costs %v; want %v, once", i, found.Penalty, parts, real, want[i])
+		if actual := m.penalty(q, hostNames(found)); !near(want[i], found.Penalty) || !near(want[i], actual) || !near(want[i], parts) || seen[key] {
+			t.Errorf("placement %d states %v, sums to %v and costs %v; want %v, once", i, found.Penalty, parts, actual, want[i])
 		}
 		seen[key] = true
 	}

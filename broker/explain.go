@@ -13,14 +13,15 @@ import (
 
 // prober asks whether variants of a plan have a placement.
 type prober struct {
-	workers int
-	unsure  int // probes that ran out of time
+	workers   int
+	precision float64 // the search for a bound ends once it is known to this fraction
+	unsure    int     // probes that ran out of time
 }
 
-// slice gives one of several remaining jobs its part of the time that ctx has left.
-func slice(ctx context.Context, jobs int) (context.Context, context.CancelFunc) {
+// slice gives a job a fraction of the time that ctx has left.
+func slice(ctx context.Context, fraction float64) (context.Context, context.CancelFunc) {
 	deadline, _ := ctx.Deadline()
-	return context.WithTimeout(ctx, time.Until(deadline)/time.Duration(jobs))
+	return context.WithTimeout(ctx, time.Duration(float64(time.Until(deadline))*fraction))
 }
 
 // probe returns a status and, with Feasible, a witness. Most probes are quick, so each may take half of what is left.
@@ -30,7 +31,7 @@ func (pr *prober) probe(ctx context.Context, p plan) (solver.Status, [][]int32) 
 	}
 	var result solver.Result
 	if problem, _ := p.problem(ctx); problem != nil {
-		ctx, cancel := slice(ctx, 2)
+		ctx, cancel := slice(ctx, 0.5)
 		defer cancel()
 		result = solver.Solve(ctx, problem, solver.Options{FeasibleOnly: true, Workers: pr.workers})
 	}
@@ -108,9 +109,8 @@ func (p plan) ruleLabel(r rule) string {
 
 // explain finds the conflict in a plan that has no placement, and ways out of it, before the deadline of ctx.
 // It is done if no probe ran out of time.
-func explain(ctx context.Context, p plan, workers int) (e placement.Explanation, done bool) {
-	pr := prober{workers: workers}
-	part, cancel := slice(ctx, 3)
+func (pr *prober) explain(ctx context.Context, p plan) (e placement.Explanation, done bool) {
+	part, cancel := slice(ctx, 0.5)
 	defer cancel()
 	conflict, minimal := pr.conflict(part, p)
 	e = placement.Explanation{Conflict: conflict.members(), Minimal: minimal, Relaxations: pr.relaxations(ctx, p, conflict)}

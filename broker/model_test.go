@@ -50,7 +50,7 @@ func (m model) link(metric placement.Metric, a, b string) (value float64, known 
 	var p, q [3]float64
 	_, errP := fmt.Sscan(m[a]["networkCoordinate"], &p[0], &p[1], &p[2])
 	_, errQ := fmt.Sscan(m[b]["networkCoordinate"], &q[0], &q[1], &q[2])
-	return math.Sqrt(math.Pow(p[0]-q[0], 2) + math.Pow(p[1]-q[1], 2) + math.Pow(p[2]-q[2], 2)), errP == nil && errQ == nil && metric == placement.Latency
+	return math.Hypot(math.Hypot(p[0]-q[0], p[1]-q[1]), p[2]-q[2]), errP == nil && errQ == nil && metric == placement.Latency
 }
 
 func price(value float64, known bool, required, preferred placement.Range, penalty float64) float64 {

@@ -46,6 +46,48 @@ paths:
           description: This document.
           content: {application/json: {schema: {type: object}}}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/export:
+    get:
+      operationId: export
+      tags: [server]
+      summary: Get a backup of the stored entries, as the admin
+      security: [{login: []}]
+      responses:
+        "200": {description: The entries in LDIF.}
+        "401": {$ref: "#/components/responses/BadLogin"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/status:
+    get:
+      operationId: getStatus
+      tags: [server]
+      summary: Get the server's version, size, providers and bindings
+      responses:
+        "200": {description: The status., content: {application/json: {schema: {type: object}}}}
+        "401": {$ref: "#/components/responses/BadLogin"}
+        default: {$ref: "#/components/responses/Problem"}
+  /healthz:
+    get:
+      operationId: getHealth
+      tags: [server]
+      summary: Learn whether the process answers
+      responses:
+        "200": {description: It does., content: &text {text/plain: {schema: {type: string}}}}
+  /readyz:
+    get:
+      operationId: getReadiness
+      tags: [server]
+      summary: Learn whether the seed is in and every listener serves
+      responses:
+        "200": {description: The server is ready., content: *text}
+        "503": {$ref: "#/components/responses/Problem"}
+  /metrics:
+    get:
+      operationId: getMetrics
+      tags: [server]
+      summary: Get metrics for Prometheus
+      responses:
+        "200": {description: The metrics., content: *text}
+        default: {$ref: "#/components/responses/Problem"}
 components:
   securitySchemes:
     login: {type: http, scheme: basic, description: A DN and its password.}

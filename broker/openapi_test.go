@@ -34,7 +34,7 @@ func TestOpenAPIMatchesRoutesAndTypes(t *testing.T) {
 	defer reply.Body.Close()
 	var raw json.RawMessage
 	var document struct {
-		Paths      map[string]map[string]json.RawMessage
+		Paths      map[string]map[string]struct{ Tags []string }
 		Components map[string]map[string]json.RawMessage
 	}
 	if err := json.NewDecoder(reply.Body).Decode(&raw); err != nil || json.Unmarshal(raw, &document) != nil {
@@ -42,8 +42,10 @@ func TestOpenAPIMatchesRoutesAndTypes(t *testing.T) {
 	}
 	var documented []string
 	for path, operations := range document.Paths {
-		for method := range operations {
-			documented = append(documented, strings.ToUpper(method)+" "+path)
+		for method, operation := range operations {
+			if !slices.Contains(operation.Tags, "server") { // the server's tests check those
+				documented = append(documented, strings.ToUpper(method)+" "+path)
+			}
 		}
 	}
 	if slices.Sort(documented); !slices.Equal(documented, slices.Sorted(maps.Keys(g.broker.routes()))) {

@@ -243,7 +243,7 @@ func TestRefusalReadsTheHostsThatAFilterLeftOut(t *testing.T) {
 	g := newGrid(t, setup{directory: func(tree *dit.Tree) Directory { return lazy{Stored(tree)} }}).listen()
 	g.addHost("a")
 	e := g.expect(one("filter: (vendor=Other), "+lowestLoad)+"\nexplain: full\ntime_limit: 30s", "infeasible").Explanation
-	if want := "size 1; filter (vendor=Other). There is one with no rule filter"; !strings.Contains(e.Summary, want) {
+	if want := "size 1; filter (vendor=Other). There is one with no rule \"filter"; !strings.Contains(e.Summary, want) {
 		t.Errorf("got %q, want %q", e.Summary, want)
 	}
 }

@@ -81,7 +81,7 @@ func (q *queue) run(ctx context.Context, try attempt) error {
 	default:
 	}
 	// Under overload, turns would otherwise all go to searches that have no time left to use them.
-	patience, cancel := slice(ctx, 2)
+	patience, cancel := slice(ctx, 0.5)
 	defer cancel()
 	select {
 	case <-patience.Done():

@@ -10,29 +10,27 @@ import (
 	"example.org/mds/placement"
 )
 
-const (
-	// boundPrecision ends the search for a bound once it is known to this fraction.
-	boundPrecision = 0.002
-	maxBisections  = 30
-)
+const maxBisections = 30
 
 // relaxations tries to give p a placement by changing one member of its conflict, and failing that by changing several rules.
 func (pr *prober) relaxations(ctx context.Context, p, conflict plan) []placement.Relaxation {
 	var jobs []func(context.Context) []placement.Change
-	for _, r := range slices.Backward(conflict.rules) {
-		jobs = append(jobs, func(ctx context.Context) []placement.Change {
-			_, changes := pr.relaxRule(ctx, p, slices.IndexFunc(p.rules, func(other rule) bool { return other.Field == r.Field }))
-			return changes
-		})
-	}
 	for g, size := range conflict.sizes {
 		if size > 1 {
 			jobs = append(jobs, func(ctx context.Context) []placement.Change { return pr.relaxSize(ctx, p, g) })
 		}
 	}
+	for _, r := range conflict.rules {
+		jobs = append(jobs, func(ctx context.Context) []placement.Change {
+			_, changes := pr.relaxRule(ctx, p, slices.IndexFunc(p.rules, func(other rule) bool { return other.Field == r.Field }))
+			return changes
+		})
+	}
 	var found []placement.Relaxation
 	for i, job := range jobs {
-		part, cancel := slice(ctx, len(jobs)-i+1-min(1, len(found)))
+		// Many jobs end at their first probe, so each may take twice its share. Until one succeeds, some time is kept back.
+		left := len(jobs) - i + count(found == nil)
+		part, cancel := slice(ctx, 2/float64(left+1))
 		if changes := job(part); changes != nil {
 			found = append(found, placement.Relaxation{Changes: changes})
 		}
@@ -43,6 +41,7 @@ func (pr *prober) relaxations(ctx context.Context, p, conflict plan) []placement
 			found = append(found, placement.Relaxation{Changes: changes})
 		}
 	}
+	slices.Reverse(found) // the sizes, which take fewest probes, came first
 	return found
 }
 
@@ -95,7 +94,7 @@ func (pr *prober) relaxRule(ctx context.Context, p plan, i int) (plan, []placeme
 		}
 	}
 	if rest := p.withoutRule(r.Field); pr.witness(ctx, rest) != nil {
-		return rest, []placement.Change{{Field: r.Field, Text: p.ruleLabel(r) + "no rule " + r.Text}}
+		return rest, []placement.Change{{Field: r.Field, Text: p.ruleLabel(r) + "no rule \"" + r.Text + "\""}}
 	}
 	return p, nil
 }
@@ -116,7 +115,7 @@ func (pr *prober) relaxBounds(ctx context.Context, p plan, i int) (plan, []place
 		} else if tooLittle = by; step == 0 {
 			return p, nil
 		}
-		if enough-tooLittle <= boundPrecision*min(math.Abs(needed.curve.min), math.Abs(needed.curve.max)) {
+		if enough-tooLittle <= pr.precision*min(math.Abs(needed.curve.min), math.Abs(needed.curve.max)) {
 			break
 		}
 	}
@@ -170,7 +169,7 @@ func (pr *prober) relaxSeveral(ctx context.Context, p plan) []placement.Change {
 		if grown.rules = append(grown.rules, r); pr.witness(ctx, grown) != nil {
 			continue
 		}
-		part, cancel := slice(ctx, 2)
+		part, cancel := slice(ctx, 0.5)
 		looser, more := pr.relaxRule(part, grown, len(grown.rules)-1)
 		cancel()
 		if more == nil {

@@ -15,7 +15,7 @@ import (
 
 // watch returns a function that gives the next event in brief, or "end".
 func (g *grid) watch(query string) func() string {
-	reply := g.send(http.MethodPost, "/v1/place/watch", query+"\ninterval: 100ms") //nolint:bodyclose // closed by the cleanup
+	reply := g.send(http.MethodPost, "/v1/place/watch", query+"\ninterval: 100ms")
 	next, stop := iter.Pull2(httpapi.ReadEvents(reply.Body))
 	g.t.Cleanup(func() {
 		reply.Body.Close()

@@ -40,7 +40,7 @@ func (t *Table) add(value string) (int32, bool) {
 func (t *Table) number(value string, add bool) int32 {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	ok := true
+	var ok bool
 	if t.rule == nil {
 		t.key = append(t.key[:0], value...)
 	} else if t.key, ok = t.rule.AppendKey(t.key[:0], value); !ok {
