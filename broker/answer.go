@@ -45,7 +45,7 @@ func (b *Broker) decide(ctx context.Context, j *job) (*placement.Result, error) 
 	defer forget()
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(cmp.Or(j.request.TimeLimit, placement.DefaultTimeLimit)))
 	defer cancel()
-	err := b.queue.run(ctx, j.attempt)
+	err := b.queue.run(ctx, func(turn context.Context, workers int) bool { return j.attempt(ctx, turn, workers) })
 	if err != nil && (!errors.Is(err, errNoTurn) || len(j.found.Placements) == 0) {
 		return nil, err
 	}
@@ -86,10 +86,14 @@ type job struct {
 	spent   time.Duration
 }
 
-func (j *job) attempt(ctx context.Context, workers int) (done bool) {
+// attempt ends only a search that may be hard with its turn. All else takes polynomial time, and would be wasted if cut short.
+func (j *job) attempt(ctx, turn context.Context, workers int) (done bool) {
 	defer func(started time.Time) { j.spent += time.Since(started) }(time.Now())
 	if j.problem == nil && !j.prepare(ctx) {
 		return false
+	}
+	if mayBeHard(j.problem) {
+		ctx = turn
 	}
 	shortcuts := j.request.Shortcuts
 	options := solver.Options{
@@ -111,6 +115,11 @@ func (j *job) attempt(ctx context.Context, workers int) (done bool) {
 	deadline, _ := ctx.Deadline()
 	ranToEnd := shortcuts != placement.Shortcuts{} && ctx.Err() == nil && time.Until(deadline) > time.Millisecond
 	return ranToEnd || found.Status == solver.Optimal || found.Status == solver.Infeasible
+}
+
+// mayBeHard is false of an assignment problem: no rule on pairs, and one max_per in a group at most.
+func mayBeHard(p *solver.Problem) bool {
+	return len(p.Links) > 0 || slices.ContainsFunc(p.Groups, func(g solver.Group) bool { return g.Pair != nil || len(g.Caps) > 1 })
 }
 
 func (j *job) prepare(ctx context.Context) bool {

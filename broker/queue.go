@@ -104,10 +104,10 @@ func (q *queue) run(ctx context.Context, try attempt) error {
 func (q *queue) runBrief(ctx context.Context, try attempt) (done bool) {
 	started := time.Now()
 	defer func() {
-		if took := time.Since(started); done && took < briefTurn {
+		if took := time.Since(started); done && took < 4*briefTurn {
 			<-q.brief
 		} else {
-			time.AfterFunc(briefRest*min(took, 4*briefTurn), func() { <-q.brief })
+			time.AfterFunc(min(briefRest*took, calm), func() { <-q.brief })
 		}
 	}()
 	ctx, cancel := context.WithTimeout(ctx, briefTurn)

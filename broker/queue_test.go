@@ -11,6 +11,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"example.org/mds/placement"
 )
 
 // bench runs searches that only sleep, and accounts for the cores that they would use.
@@ -112,6 +114,17 @@ func TestSearchThatGetsNoCoreIsToldSo(t *testing.T) {
 		}
 		b.all.Wait()
 	})
+}
+
+func TestAssignmentOutlastsItsTurn(t *testing.T) {
+	g := newGrid(t, setup{})
+	g.addHost("a", "cpuLoad1: 1")
+	r := must(g.broker.resolve(admin, must(placement.Parse([]byte(one(lowestLoad))))))
+	j := job{broker: g.broker, request: r, scope: must(g.broker.newScope(r, g.tree.Snapshot()))}
+	turn, end := context.WithCancel(t.Context())
+	if end(); !j.attempt(t.Context(), turn, 1) || len(j.found.Placements) != 1 {
+		t.Errorf("got %+v", j.found)
+	}
 }
 
 func TestHardQueriesGet429AndHoldUpNothingElse(t *testing.T) {
