@@ -31,6 +31,7 @@ func (c *Config) validate() error {
 	}
 	v.providers()
 	v.broker()
+	v.agents()
 	for i := range c.Attributes {
 		v.attribute(&c.Attributes[i], item("attributes", i))
 	}

@@ -60,6 +60,9 @@ type Access struct {
 	rules    []*Rule
 	// open means that the caller reads everything, passwords aside.
 	open bool
+	// agent means that [Agents] confines the caller, to ownHost or, if that is nil, to reading.
+	agent   bool
+	ownHost *Rule
 }
 
 // Access returns a caller's rights.
@@ -67,6 +70,9 @@ func (s *Snapshot) Access(who Identity) *Access {
 	a := &Access{snapshot: s, who: who, open: true}
 	if !who.Admin && len(s.tree.rules) > 0 {
 		a.findRules()
+	}
+	if !who.Admin && s.tree.agents != nil {
+		a.findAgent(s.tree.agents)
 	}
 	return a
 }
@@ -126,6 +132,9 @@ func (a *Access) CanRead(e *Entry, t *schema.AttributeType) bool {
 func (a *Access) CanWrite(e *Entry, t *schema.AttributeType) bool {
 	if a.who.Admin {
 		return true
+	}
+	if a.beyondAgent(e, t) {
+		return false
 	}
 	if t != nil {
 		if named := a.strongest(e, t); named.found {

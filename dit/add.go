@@ -156,6 +156,12 @@ func (tx *Tx) insert(e *Entry) (Change, error) {
 	if tx.next.Lookup(e.dn) != nil {
 		return Change{}, Errorf(EntryAlreadyExists, "the entry already exists: %s", e.dn)
 	}
+	if e.Dynamic() {
+		e.expires = time.Now().Add(DefaultEntryTTL).UnixMicro()
+	}
+	if err := tx.access.admitFromAgent(e); err != nil {
+		return Change{}, err
+	}
 	e.placeUnder(parent)
 	tx.next.tree.lastID++
 	e.id = tx.next.tree.lastID
@@ -165,9 +171,6 @@ func (tx *Tx) insert(e *Entry) (Change, error) {
 	tx.next.clock = max(tx.next.clock, e.modified.at)
 	if e.uuid == uuid.Nil {
 		e.uuid = uuid.New()
-	}
-	if e.Dynamic() {
-		e.expires = time.Now().Add(DefaultEntryTTL).UnixMicro()
 	}
 	return tx.record(Change{After: e}), nil
 }

@@ -47,6 +47,9 @@ func (w *Modify) apply(tx *Tx) (Change, error) {
 		}
 	}
 	after, err := before.rewritten(attributes)
+	if err == nil {
+		err = tx.access.checkFromAgent(after)
+	}
 	if err != nil {
 		return Change{}, err
 	}
@@ -165,6 +168,9 @@ func (w *Rename) newParent(tx *Tx, e *Entry) (*Entry, error) {
 
 func (w *Rename) checkDestination(tx *Tx, top *Entry, below []*Entry, parent *Entry) error {
 	if err := tx.checkPlace(top.dn, parent, top.shape.attributes); err != nil {
+		return err
+	}
+	if err := tx.access.checkFromAgent(top); err != nil {
 		return err
 	}
 	if other := tx.next.Lookup(top.dn); other != nil && other.id != top.id {

@@ -19,6 +19,8 @@ type Config struct {
 	// Suffixes are the names at which the tree starts. None may lie under another.
 	Suffixes []schema.DN
 	Rules    []Rule
+	// Agents, if set, gives agents their own hosts.
+	Agents *Agents
 	// Folder holds the store. If it is empty, the tree lives in memory only.
 	Folder string
 	// Log, if set, hears of failed commits.
@@ -30,6 +32,7 @@ type Tree struct {
 	model    *model
 	suffixes []schema.DN
 	rules    []Rule
+	agents   *Agents
 	groups   groupCache
 	store    *store // nil in memory
 	log      *slog.Logger
@@ -65,7 +68,7 @@ func Open(c Config) (*Tree, error) {
 		}
 	}
 	t := &Tree{
-		model: newModel(c.Schema), suffixes: slices.Clone(c.Suffixes), rules: slices.Clone(c.Rules), log: c.Log,
+		model: newModel(c.Schema), suffixes: slices.Clone(c.Suffixes), rules: slices.Clone(c.Rules), agents: c.Agents, log: c.Log,
 		authors: map[string]*string{}, timers: map[ID]*time.Timer{},
 	}
 	if t.log == nil {

@@ -26,6 +26,7 @@ type plan struct {
 	metadata     schema.DN
 	admin        dit.Identity
 	rules        []dit.Rule
+	agents       *dit.Agents   // nil without agents
 	certificates *certificates // nil without TLS
 	provided     providers.Options
 	placing      broker.Options
@@ -36,7 +37,7 @@ func newPlan(config *conf.Config, log *slog.Logger) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	return p, errors.Join(p.planAdmin(), p.planAccess(), p.planTLS(), p.planProviders(), p.planBroker())
+	return p, errors.Join(p.planAdmin(), p.planAccess(), p.planTLS(), p.planAgents(), p.planProviders(), p.planBroker())
 }
 
 // planTree resolves only what opening the store needs.
@@ -123,6 +124,6 @@ func (p *plan) planTLS() (err error) {
 // open opens the tree in a folder or, with an empty one, in memory.
 func (p *plan) open(folder string) (*dit.Tree, error) {
 	return dit.Open(dit.Config{
-		Schema: p.schema, Suffixes: p.allSuffixes(), Rules: p.rules, Folder: folder, Log: p.log,
+		Schema: p.schema, Suffixes: p.allSuffixes(), Rules: p.rules, Agents: p.agents, Folder: folder, Log: p.log,
 	})
 }

@@ -80,6 +80,7 @@ func (s *Server) start(ctx context.Context) error {
 		s.startStatus,
 		s.startBroker,
 		s.startExport,
+		s.startAgents,
 		s.serveLDAP,
 	} {
 		if err := step(ctx); err != nil {

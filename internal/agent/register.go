@@ -1,0 +1,147 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"math"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	asn1 "github.com/go-asn1-ber/asn1-ber"
+	"github.com/go-ldap/ldap/v3"
+
+	"example.org/mds/providers/host"
+)
+
+const (
+	oidRefresh = "1.3.6.1.4.1.1466.101.119.1"
+
+	// describeEvery is how soon a change of the machine, such as a new address, is noticed.
+	describeEvery = time.Minute
+	// The entries below the host go when it does, so their own lifetimes are long and seldom renewed.
+	renewEvery = time.Hour
+	partTTL    = 24 * time.Hour
+)
+
+// A registration is what a session last wrote.
+type registration struct {
+	entries            []host.Entry
+	described, written time.Time
+}
+
+// register writes the machine's entries if they have changed or are due for renewal.
+func (l *link) register(ctx context.Context, s *session, last *registration) error {
+	if time.Since(last.described) < describeEvery {
+		return nil
+	}
+	entries, err := l.describe(ctx, s)
+	if err != nil {
+		return err
+	}
+	if last.described = time.Now(); time.Since(last.written) < renewEvery && reflect.DeepEqual(entries, last.entries) {
+		return nil
+	}
+	last.entries, last.written = entries, time.Now()
+	return s.reconcile(entries)
+}
+
+// describe leaves out the shared networks, which the server makes for the interfaces that link to them.
+func (l *link) describe(ctx context.Context, s *session) ([]host.Entry, error) {
+	machine, err := host.Describe(ctx)
+	if err != nil {
+		return nil, err
+	}
+	machine.Name = l.Name
+	entries := slices.DeleteFunc(machine.Entries(s.base, s.login), func(e host.Entry) bool { return e.Shared })
+	for _, e := range entries {
+		e.Values["objectClass"] = append(e.Values["objectClass"], "dynamicObject")
+	}
+	own := entries[0].Values
+	own["objectClass"] = append(own["objectClass"], HostClass)
+	own["site"], own["representative"] = optional(l.Site), optional(l.Representative)
+	own["agentAddress"] = l.probeAddress(addressOf(s.socket.LocalAddr()).Addr())
+	return entries, nil
+}
+
+func optional(value string) []string {
+	if value == "" {
+		return nil
+	}
+	return []string{value}
+}
+
+// dnKey is equal for two spellings of one name.
+func dnKey(text string) string {
+	if dn, err := ldap.ParseDN(text); err == nil {
+		text = dn.String()
+	}
+	return strings.ToLower(text)
+}
+
+// reconcile corrects the host in place, so that a reconnection does not take it out of placements.
+func (s *session) reconcile(entries []host.Entry) error {
+	found, err := s.Search(&ldap.SearchRequest{BaseDN: s.hostDN, Scope: ldap.ScopeWholeSubtree, Filter: "(objectClass=*)", Attributes: []string{"objectClass"}})
+	if err != nil && !ldap.IsErrorWithCode(err, ldap.LDAPResultNoSuchObject) {
+		return fmt.Errorf("reading %s: %w", s.hostDN, err)
+	}
+	held := map[string]string{}
+	for i := 0; err == nil && i < len(found.Entries); i++ {
+		e := found.Entries[i]
+		if !slices.Contains(e.GetEqualFoldAttributeValues("objectClass"), "dynamicObject") {
+			return fmt.Errorf("%s is a stored entry, as from a seed or publish_self, which an agent may not write", e.DN)
+		}
+		held[dnKey(e.DN)] = e.DN
+	}
+	for i, e := range entries {
+		ttl := partTTL
+		if i == 0 {
+			ttl = max(s.ttl, serverTimeout) // until the first report sets it
+		}
+		if err = s.put(e, held[dnKey(e.DN)] != ""); err == nil {
+			err = s.refresh(e.DN, ttl)
+		}
+		if err != nil {
+			return fmt.Errorf("registering %s: %w", e.DN, err)
+		}
+		delete(held, dnKey(e.DN))
+	}
+	for _, dn := range held {
+		if err := s.removeTree(dn); err != nil {
+			return fmt.Errorf("removing %s: %w", dn, err)
+		}
+	}
+	return nil
+}
+
+func (s *session) put(e host.Entry, exists bool) error {
+	add, modify := ldap.NewAddRequest(e.DN, nil), ldap.NewModifyRequest(e.DN, nil)
+	for _, name := range slices.Sorted(maps.Keys(e.Values)) {
+		if modify.Replace(name, e.Values[name]); len(e.Values[name]) > 0 {
+			add.Attribute(name, e.Values[name])
+		}
+	}
+	if exists {
+		return s.Modify(modify)
+	}
+	return s.Add(add)
+}
+
+// refresh is the operation of RFC 2589, section 4.1.
+func (s *session) refresh(dn string, ttl time.Duration) error {
+	request := asn1.NewSequence("RefreshRequest")
+	request.AppendChild(asn1.NewString(asn1.ClassContext, asn1.TypePrimitive, 0, dn, "entryName"))
+	request.AppendChild(asn1.NewInteger(asn1.ClassContext, asn1.TypePrimitive, 1, int64(math.Ceil(ttl.Seconds())), "requestTtl"))
+	_, err := s.Extended(ldap.NewExtendedRequest(oidRefresh, request))
+	return err
+}
+
+func (s *session) removeTree(dn string) error {
+	err := s.Del(ldap.NewDelRequest(dn, []ldap.Control{ldap.NewControlSubtreeDelete()}))
+	if ldap.IsErrorWithCode(err, ldap.LDAPResultNoSuchObject) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,231 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/go-ldap/ldap/v3"
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	// A representative measures other representatives, and a few of its own hosts.
+	maxPeers       = 1024
+	maxMembers     = 8
+	probesPerRound = 16
+	// A host that has a representative probes only for its coordinate.
+	maxNeighbours       = 16
+	neighboursPerRound  = 4
+	probesAtOnce        = 4
+	bandwidthStaleAfter = 24 * time.Hour
+)
+
+// A peer is another agent, with what was last measured of it.
+type peer struct {
+	name, registered string
+	address          netip.AddrPort // not valid if the policy refuses it
+	member           bool           // this agent is its representative
+
+	probed    time.Time
+	failing   bool
+	roundTrip time.Duration // 0 if unknown
+	takesBulk bool
+
+	bulkTried, bulkMeasured time.Time
+	bandwidth               float64
+}
+
+// A survey measures the agents of one directory.
+type survey struct {
+	*agent
+	log *slog.Logger
+
+	// mu guards peers and their measurements against results. Only the survey writes them.
+	mu    sync.Mutex
+	peers []*peer
+}
+
+func (s *survey) run(ctx context.Context, directory *session, interval time.Duration) {
+	perRound := probesPerRound
+	if s.Representative != "" {
+		perRound = neighboursPerRound
+	}
+	for untilListing := 0; ; untilListing-- {
+		began := time.Now()
+		if untilListing <= 0 {
+			listed, err := s.list(ctx, directory)
+			if err != nil && ctx.Err() == nil {
+				s.log.Warn("cannot list the other agents", "error", err)
+			}
+			// A longer list is read less often, so that an agent's load on the server does not grow with it.
+			untilListing = listed / perRound
+		}
+		s.probeOldest(ctx, perRound)
+		s.probeBandwidth(ctx)
+		if !pause(ctx, interval-time.Since(began)) {
+			return
+		}
+	}
+}
+
+func (s *survey) find(ctx context.Context, directory *session, filter string, limit int, member bool) ([]*peer, error) {
+	replies := directory.SearchAsync(ctx, &ldap.SearchRequest{
+		BaseDN: directory.base, Scope: ldap.ScopeSingleLevel, SizeLimit: limit, Attributes: []string{"hostName", "agentAddress"},
+		Filter: fmt.Sprintf("(&(objectClass=%s)(agentAddress=*)(!(hostName=%s))%s)", HostClass, s.Name, filter),
+	}, 0)
+	var found []*peer
+	for replies.Next() {
+		if e := replies.Entry(); e != nil && len(found) < limit {
+			if name, err := CleanName(e.GetEqualFoldAttributeValue("hostName")); err == nil {
+				found = append(found, &peer{name: name, registered: fmt.Sprintf("%.80s", e.GetEqualFoldAttributeValue("agentAddress")), member: member})
+			}
+		}
+	}
+	if err := replies.Err(); err != nil && !ldap.IsErrorWithCode(err, ldap.LDAPResultSizeLimitExceeded) {
+		return nil, err
+	}
+	return found, ctx.Err()
+}
+
+// list reads the peers from the directory, and returns how many it offered.
+func (s *survey) list(ctx context.Context, directory *session) (int, error) {
+	found, err := s.find(ctx, directory, "(!(representative=*))", maxPeers, false)
+	if err == nil && s.Representative == "" {
+		var members []*peer
+		members, err = s.find(ctx, directory, "(representative="+s.Name+")", maxMembers, true)
+		found = append(found, members...)
+	}
+	if err == nil {
+		s.adopt(found)
+	}
+	return len(found), err
+}
+
+// adopt replaces the peers, and keeps the measurements of those that have not moved.
+func (s *survey) adopt(found []*peer) {
+	// In any fixed order, all agents would probe the same peers at once.
+	rand.Shuffle(len(found), func(i, j int) { found[i], found[j] = found[j], found[i] })
+	if s.Representative != "" {
+		if own := slices.IndexFunc(found, func(p *peer) bool { return p.name == s.Representative }); own >= 0 {
+			found[0], found[own] = found[own], found[0]
+		}
+		found = slices.Clone(found[:min(len(found), maxNeighbours)])
+	}
+	known := make(map[string]*peer, len(s.peers))
+	for _, p := range s.peers {
+		known[p.name] = p
+	}
+	for i, p := range found {
+		if old := known[p.name]; old != nil && old.registered == p.registered && old.member == p.member {
+			found[i] = old
+		} else if address, err := s.policy.admit(p.registered); err != nil {
+			s.log.Warn("not probing an address", "host", p.name, "address", p.registered, "error", err)
+		} else {
+			p.address = address
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.peers = found
+}
+
+func (s *survey) probeOldest(ctx context.Context, count int) {
+	due := slices.DeleteFunc(slices.Clone(s.peers), func(p *peer) bool { return !p.address.IsValid() })
+	slices.SortStableFunc(due, func(a, b *peer) int { return a.probed.Compare(b.probed) })
+	var probing errgroup.Group
+	probing.SetLimit(probesAtOnce)
+	for _, p := range due[:min(count, len(due))] {
+		probing.Go(func() error {
+			s.probeLatency(ctx, p)
+			return nil
+		})
+	}
+	_ = probing.Wait() // none fails
+}
+
+func (s *survey) probeLatency(ctx context.Context, p *peer) {
+	probe, err := openProbe(ctx, p.name, p.address)
+	if err == nil {
+		probe.close()
+	} else if ctx.Err() != nil {
+		return
+	} else if !p.failing {
+		s.log.Warn("cannot probe", "host", p.name, "address", p.registered, "error", err)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if p.probed, p.failing, p.roundTrip, p.takesBulk = time.Now(), err != nil, 0, false; err == nil {
+		p.roundTrip, p.takesBulk = max(probe.roundTrip, time.Microsecond), probe.takesBulk
+		s.position.observe(probe.at, milliseconds(p.roundTrip))
+	}
+}
+
+// probeBandwidth measures the willing peer that has waited longest, if the ration allows.
+func (s *survey) probeBandwidth(ctx context.Context) {
+	willing := slices.DeleteFunc(slices.Clone(s.peers), func(p *peer) bool { return !p.takesBulk })
+	if s.Representative != "" || len(willing) == 0 || !s.sending.take() {
+		return
+	}
+	p := slices.MinFunc(willing, func(a, b *peer) int { return a.bulkTried.Compare(b.bulkTried) })
+	var bandwidth float64
+	probe, err := openProbe(ctx, p.name, p.address)
+	if err == nil {
+		bandwidth, err = probe.bandwidth()
+		probe.close()
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch p.bulkTried = time.Now(); {
+	case errors.Is(err, errRefused):
+		s.sending.giveBack()
+	case err == nil:
+		p.bandwidth, p.bulkMeasured = bandwidth, time.Now()
+	case ctx.Err() == nil:
+		p.bandwidth = 0
+		s.log.Warn("cannot measure bandwidth", "host", p.name, "error", err)
+	}
+}
+
+func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }
+
+// results returns the values of latencyTo and bandwidthTo. The broker takes a
+// representative's measurement to itself for any two of its hosts, so that one
+// is the worst that it measured to them.
+func (s *survey) results() (latencies, bandwidths []string) {
+	if s.Representative != "" {
+		return nil, nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	measurement := func(name string, value float64) string { return fmt.Sprintf("%s %.3f", name, value) }
+	var withinLatency, withinBandwidth []float64
+	for _, p := range s.peers {
+		if p.roundTrip == 0 {
+			continue
+		}
+		hasBandwidth := p.bandwidth > 0 && time.Since(p.bulkMeasured) < bandwidthStaleAfter
+		if p.member {
+			if withinLatency = append(withinLatency, milliseconds(p.roundTrip)); hasBandwidth {
+				withinBandwidth = append(withinBandwidth, p.bandwidth)
+			}
+		} else if latencies = append(latencies, measurement(p.name, milliseconds(p.roundTrip))); hasBandwidth {
+			bandwidths = append(bandwidths, measurement(p.name, p.bandwidth))
+		}
+	}
+	if withinLatency != nil {
+		latencies = append(latencies, measurement(s.Name, slices.Max(withinLatency)))
+	}
+	if withinBandwidth != nil {
+		bandwidths = append(bandwidths, measurement(s.Name, slices.Min(withinBandwidth)))
+	}
+	slices.Sort(latencies)
+	slices.Sort(bandwidths)
+	return latencies, bandwidths
+}
