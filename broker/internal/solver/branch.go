@@ -6,13 +6,13 @@ import "math"
 type searcher struct {
 	*model
 	*meter
-	ranked []bool // for each group: it and its siblings are taken in order of cost
-	probe  *probe // set while a part is searched on its own
-	stack  []*node
-	spare  []*node
+	ranked    []bool // for each group: it and its siblings are taken in order of cost
+	linksLast bool   // do not branch on the ends of one-pair links first
+	probe     *probe // set while a part is searched on its own
+	stack     []*node
+	spare     []*node
 
-	witness   choice
-	contested bool
+	witness choice
 	scratch
 }
 
@@ -66,11 +66,11 @@ func (s *searcher) step() {
 	s.stack, s.spare = s.stack[:last], append(s.spare, n)
 }
 
-// choose first settles the one-pair links. Then it finishes one part before it starts another, and within that
+// choose first settles the one-pair links, unless told not to. Then it finishes one part before it starts another, and within that
 // takes the group that promises the fewest branches.
 func (s *searcher) choose(n *node) choice {
 	pick := s.witness
-	if pick.group < 0 {
+	if pick.group < 0 || s.linksLast {
 		fewest := math.MaxInt
 		for g := range n.groups {
 			if n.groups[g].need == 0 {

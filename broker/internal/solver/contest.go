@@ -4,7 +4,7 @@ package solver
 // most by which it scores below a group's level, and a placement costs at least the members' levels less the
 // worth of all hosts. The levels are improved a little at each node, and children inherit them.
 func (s *searcher) boundContest(n *node, cutoff float64) bool {
-	s.open, s.contested = s.open[:0], false
+	s.open = s.open[:0]
 	needed := 0
 	for g := range n.groups {
 		if n.groups[g].need > 0 {
@@ -56,11 +56,10 @@ func (s *searcher) boundContest(n *node, cutoff float64) bool {
 		total += raised
 	}
 	total -= worth * roundingError
-	s.contested = total > n.separate()*(1+tolerance)
 	if n.bound = max(n.bound, total); n.bound >= cutoff {
 		return false
 	}
-	if s.witness.group >= 0 {
+	if s.witness.group >= 0 && !s.linksLast {
 		return true // it refers to a position among the candidates
 	}
 	for _, g := range s.open {

@@ -20,6 +20,7 @@ func (mod *model) optimise(r *run, workers int, budget int64, start picks) (floo
 	}
 	lead.walker.begin(start)
 	var floors *floors
+	var trees [2][]*node // the open nodes of two complete searches
 	root := mod.root(nil, -1)
 	stage := r.limits.firstBudget
 	for round := 0; lead.work < budget; round, stage = round+1, min(2*stage, maxStage) {
@@ -36,25 +37,30 @@ func (mod *model) optimise(r *run, workers int, budget int64, start picks) (floo
 			return t.finish(inf)
 		}
 		floor = max(floor, root.bound)
-		restart := round == 0
 		if len(mod.parts) > 1 && round > 1 && t.stacks(root) > 0 {
 			if floors == nil {
 				floors = newFloors(mod)
 			}
 			if floors.improve(t, root, min(active, t.stacks(root)), stage) {
-				restart, root = true, mod.root(floors, -1)
+				trees, root = [2][]*node{}, mod.root(floors, -1)
 				t.rank()
 				if !lead.evaluate(root) {
 					return t.finish(inf)
 				}
 			}
 		}
-		if stacks := t.stacks(root); stacks > 0 {
-			if restart || t.open == nil {
+		// Settling one-pair links first can save or cost orders of magnitude, so a hard search tries both ways.
+		ways := 1
+		if len(mod.ones) > 0 && round >= hardRound && t.stacks(root) > 1 {
+			ways = 2
+		}
+		for way := 0; way < ways && t.stacks(root) > 0; way++ {
+			if t.open = trees[way]; t.open == nil {
 				t.open = []*node{lead.copy(root)}
 			}
-			if floor = max(floor, t.explore(min(active, stacks), stage)); floor >= r.cutoff() {
-				break
+			floor = max(floor, t.explore(min(active, t.stacks(root)/ways), stage, way == 1))
+			if trees[way] = t.open; floor >= r.cutoff() {
+				return t.finish(floor)
 			}
 		}
 	}
@@ -63,6 +69,9 @@ func (mod *model) optimise(r *run, workers int, budget int64, start picks) (floo
 
 // unlimited is the budget of a search that ends only with a proof or with the run.
 const unlimited = math.MaxInt64
+
+// hardRound is the stage from which a search counts as hard.
+const hardRound = 5
 
 // maxStage keeps local search coming back, and budgets from overflowing.
 const maxStage = 1 << 30
@@ -136,11 +145,12 @@ func (s *searcher) copy(n *node) *node {
 }
 
 // explore works on the open nodes until one worker has spent budget. It returns the lowest bound of those left.
-func (t *team) explore(workers int, budget int64) float64 {
+func (t *team) explore(workers int, budget int64, linksLast bool) float64 {
 	t.paused.Store(false)
 	t.parallel(workers, func(w *member) {
 		defer t.leave(w.searcher)
 		until := w.work + budget
+		w.linksLast = linksLast
 		for t.take(w.searcher) {
 			for len(w.stack) > 0 {
 				if w.step(); w.stopped || w.work >= until || t.paused.Load() {
