@@ -37,6 +37,11 @@ type Cursor struct {
 	// Candidates come from walk if it is set, and otherwise from ids.
 	walk *walk
 	ids  []ID
+	// batch[taken:filled] are the candidates that have been fetched.
+	batch         [32]*Entry
+	taken, filled int
+	// touched keeps the compiler from dropping the reads that warm the cache.
+	touched byte
 }
 
 // Cursor starts a search with the caller's rights.
@@ -76,13 +81,40 @@ func (c *Cursor) Next(ctx context.Context) *Entry {
 }
 
 func (c *Cursor) candidate() *Entry {
-	var id ID
-	if c.walk != nil {
-		id, _ = c.walk.next()
-	} else if len(c.ids) > 0 {
-		id, c.ids = c.ids[0], c.ids[1:]
+	if c.taken == c.filled {
+		if c.fetch(); c.filled == 0 {
+			return nil
+		}
 	}
-	return c.access.snapshot.entries.get(id)
+	c.taken++
+	return c.batch[c.taken-1]
+}
+
+// fetch takes candidates a batch at a time. A search mostly waits for memory,
+// and in these short loops the processor waits for many entries at once.
+func (c *Cursor) fetch() {
+	var walked [len(c.batch)]ID
+	ids := walked[:0]
+	if c.walk == nil {
+		ids = c.ids[:min(len(c.ids), len(c.batch))]
+		c.ids = c.ids[len(ids):]
+	}
+	for c.walk != nil && len(ids) < len(walked) {
+		id, ok := c.walk.next()
+		if !ok {
+			break
+		}
+		ids = append(ids, id)
+	}
+	for i, id := range ids {
+		c.batch[i] = c.access.snapshot.entries.get(id)
+	}
+	const cacheLine = 64
+	touched := c.touched
+	for _, e := range c.batch[:len(ids)] {
+		touched += e.dn.Key()[0] + e.encoded[0] + e.encoded[min(cacheLine, len(e.encoded)-1)]
+	}
+	c.taken, c.filled, c.touched = 0, len(ids), touched
 }
 
 // Find returns the entry with this name. If there is none that the caller may

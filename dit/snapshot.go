@@ -43,6 +43,9 @@ func (s *Snapshot) Entry(id ID) *Entry { return s.entries.get(id) }
 
 // Lookup returns the entry with this name, or nil.
 func (s *Snapshot) Lookup(dn schema.DN) *Entry {
+	if e := s.tree.hints.Load().find(&s.entries, dn.Key()); e != nil {
+		return e
+	}
 	if id, ok := s.names.Get(dn.Key()); ok {
 		return s.entries.get(id)
 	}

@@ -38,6 +38,7 @@ type Tree struct {
 	log      *slog.Logger
 
 	published atomic.Pointer[Snapshot]
+	hints     atomic.Pointer[hintTable]
 
 	// changed is made when somebody asks for it. It has its own lock so that readers never wait for writers.
 	changedMu sync.Mutex
@@ -75,6 +76,7 @@ func Open(c Config) (*Tree, error) {
 		t.log = slog.New(slog.DiscardHandler)
 	}
 	t.head = &Snapshot{tree: t, names: new(nameTree), pointers: new(nameTree), indexes: new(indexSet)}
+	t.hints.Store(newHints(t.head))
 	if c.Folder != "" {
 		var err error
 		if t.store, err = openStore(c.Folder); err != nil {

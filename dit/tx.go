@@ -134,7 +134,9 @@ func (tx *Tx) put(c Change) {
 			(*names).Set(c.After.dn.Key(), id)
 		}
 	}
-	rename(&s.names, tx.base.names)
+	if rename(&s.names, tx.base.names); c.After != nil {
+		s.tree.noteName(s, c.After)
+	}
 	if e := c.entry(); e.IsAlias() || e.IsReferral() {
 		rename(&s.pointers, tx.base.pointers)
 	}

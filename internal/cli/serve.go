@@ -4,12 +4,18 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
 	"example.org/mds/conf"
 	"example.org/mds/internal/server"
 )
+
+// gcPercent is below Go's 100 because the heap is mostly the directory, which
+// lives long, while requests make little garbage.
+const gcPercent = 50
 
 func serveCommand() *cobra.Command {
 	var path string
@@ -28,6 +34,9 @@ this machine under o=Globus,c=US.`,
 		config, err := conf.Load(path)
 		if err != nil {
 			return err
+		}
+		if os.Getenv("GOGC") == "" {
+			debug.SetGCPercent(gcPercent)
 		}
 		log := server.NewLogger(cmd.ErrOrStderr(), config.Log)
 		slog.SetDefault(log)
