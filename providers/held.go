@@ -12,7 +12,8 @@ import (
 
 // A holding is the global values that are in memory for one entry.
 type holding struct {
-	id    dit.ID
+	id dit.ID
+	// cells are in the order of their types' IDs.
 	cells []cell
 	// wake is no later than the next moment at which a cell changes by ageing.
 	wake instant
@@ -89,11 +90,24 @@ func (h *holding) find(t *schema.AttributeType) *cell {
 
 // cell returns the cell of a rule, which it makes if need be.
 func (h *holding) cell(r *rule) *cell {
-	if c := h.find(r.attribute); c != nil {
-		return c
+	i, found := slices.BinarySearchFunc(h.cells, r.attribute.ID, func(c cell, id int) int { return c.rule.attribute.ID - id })
+	if !found {
+		h.cells = slices.Insert(h.cells, i, cell{rule: r})
 	}
-	h.cells = append(h.cells, cell{rule: r})
-	return &h.cells[len(h.cells)-1]
+	return &h.cells[i]
+}
+
+// appendShown appends the attributes that the layer is to have. h may be nil.
+//
+// All of them are joined again at any change, and last, so that like entries
+// keep their attributes in one order. Encoding a search's entries depends on that for its speed.
+func (h *holding) appendShown(attributes []dit.Attribute) []dit.Attribute {
+	for i := 0; h != nil && i < len(h.cells); i++ {
+		if c := &h.cells[i]; c.shown {
+			attributes = append(attributes, dit.Attr(c.rule.attribute, c.values...))
+		}
+	}
+	return attributes
 }
 
 // hold returns an entry's holding, which it makes if need be. Call update after changing it.
@@ -108,25 +122,24 @@ func (v *View) hold(id dit.ID) *holding {
 
 // update carries a holding's changes into the layer.
 func (v *View) update(h *holding, now instant) {
-	var few [4]dit.Attribute
-	if changes := v.settle(h, now, few[:0]); len(changes) > 0 {
-		v.layer.Put(v.layer.Entry(h.id).With(changes...))
+	if restored, changed := v.settle(h, now); changed {
+		var few [8]dit.Attribute
+		v.layer.Put(v.layer.Entry(h.id).With(h.appendShown(append(few[:0], restored...))...))
 		v.behind.Store(true)
 		v.notify()
 	}
 }
 
-// settle files a holding in the due sets and the agenda, and appends the
-// attributes that the layer must change.
-func (v *View) settle(h *holding, now instant, changes []dit.Attribute) []dit.Attribute {
+// settle files a holding in the due sets and the agenda. It reports whether the
+// layer must change, and the stored attributes that return in place of expired ones.
+func (v *View) settle(h *holding, now instant) (restored []dit.Attribute, changed bool) {
 	wake := never
 	for i := range h.cells {
 		c := &h.cells[i]
 		t, servable := c.rule.attribute, c.servable(now)
-		if servable && (!c.shown || c.outdated) {
-			changes = append(changes, dit.Attr(t, c.values...))
-		} else if !servable && c.shown {
-			changes = append(changes, storedAttribute(v.layer.Stored().Entry(h.id), t))
+		changed = changed || servable != c.shown || servable && c.outdated
+		if !servable && c.shown {
+			restored = append(restored, storedAttribute(v.layer.Stored().Entry(h.id), t))
 		}
 		c.shown, c.outdated = servable, false
 		if c.rule.source != nil {
@@ -147,7 +160,7 @@ func (v *View) settle(h *holding, now instant, changes []dit.Attribute) []dit.At
 			v.wakeMaintainer()
 		}
 	}
-	return changes
+	return restored, changed
 }
 
 // storedAttribute is what shows while no provided value does.
@@ -191,8 +204,8 @@ func (v *View) rejoin(stored *dit.Entry, now instant) *dit.Entry {
 		}
 	}
 	if h != nil {
-		if values := v.settle(h, now, nil); len(values) > 0 {
-			return stored.With(values...)
+		if _, changed := v.settle(h, now); changed {
+			return stored.With(h.appendShown(nil)...)
 		}
 	}
 	return stored

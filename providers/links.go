@@ -84,7 +84,7 @@ func (l *links) touch(stored *dit.Entry) {
 }
 
 // join writes the stale reverse links into the layer.
-func (l *links) join(layer *dit.Layer) {
+func (l *links) join(layer *dit.Layer, held map[dit.ID]*holding) {
 	for key, dn := range l.stale {
 		target := layer.Stored().Lookup(dn)
 		if target == nil {
@@ -97,7 +97,7 @@ func (l *links) join(layer *dit.Layer) {
 			}
 			return next.target == key
 		})
-		layer.Put(layer.Entry(target.ID()).With(attributes...))
+		layer.Put(layer.Entry(target.ID()).With(held[target.ID()].appendShown(attributes)...))
 	}
 	l.stale = map[string]schema.DN{}
 }

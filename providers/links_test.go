@@ -1,6 +1,7 @@
 package providers_test
 
 import (
+	"strings"
 	"testing"
 
 	"example.org/mds/dit"
@@ -38,6 +39,26 @@ func TestReverseLinksFollowThePointers(t *testing.T) {
 	c.finds("(attachedInterface=*)", "")
 	c.write(dit.ConstraintViolation, replace(lan, "attachedInterface: "+hostA))
 	c.write(dit.ConstraintViolation, addHost("hn=d,o=x", "hasImage: "+hostA))
+}
+
+func TestLikeEntriesKeepOneOrderOfAttributes(t *testing.T) {
+	c := newFixture(t, reported()).as(admin)
+	for host, steps := range map[string][]dit.Write{
+		hostA: {replace(hostA, "freeMemory: 1"), replace(hostA, "latencyTo: b 1"), add("imageName=ip,"+hostA, "objectClass: GlobusHostImage", "imageOf: "+hostA)},
+		hostB: {add("imageName=ip,"+hostB, "objectClass: GlobusHostImage", "imageOf: "+hostB), replace(hostB, "latencyTo: a 1"), replace(hostB, "freeMemory: 1")},
+	} {
+		for _, w := range steps {
+			c.write(dit.Success, w)
+			c.view.Snapshot()
+		}
+		var names []string
+		for _, a := range c.view.Snapshot().Lookup(dn(host)).Attributes() {
+			names = append(names, a.Type.Name())
+		}
+		if got := strings.Join(names, " "); !strings.HasSuffix(got, "hasImage freeMemory latencyTo") {
+			t.Errorf("%s has %s", host, got)
+		}
+	}
 }
 
 func TestAReverseLinkRevealsNoHiddenEntry(t *testing.T) {

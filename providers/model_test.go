@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -95,4 +96,41 @@ func runModel(t *testing.T, random *rand.Rand) {
 			h.memory, h.reported = n, time.Now()
 		}
 	}
+}
+
+// TestEveryReadIsCompleteWhateverElseGoesOn reads two hosts while their values
+// expire and others add, move and delete hosts and change the bindings.
+func TestEveryReadIsCompleteWhateverElseGoesOn(t *testing.T) {
+	pushed := bind("freeDisk", "p", time.Second)
+	pushed.Period = 100 * time.Millisecond
+	f := newFixture(t, counted(&counter{delay: 100 * time.Microsecond},
+		bind("cpuLoad1", "p", time.Millisecond), bind("freeMemory", providers.Report, time.Millisecond), pushed))
+	f.storeHosts(40)
+	var workers sync.WaitGroup
+	for worker := range 4 {
+		name, moved := "hn=w"+strconv.Itoa(worker)+",o=x", "hn=m"+strconv.Itoa(worker)+",o=x"
+		workers.Go(func() {
+			for range 100 {
+				f.as(anonymous).finds("(&(site=*)(cpuLoad1>=1))", "hn=a hn=b")
+				f.as(anonymous).search("(|(freeMemory=1)(cpuLoad1=1))", "hasImage", "valueSource")
+			}
+		})
+		workers.Go(func() {
+			for i := range 50 {
+				for _, w := range []dit.Write{
+					addHost(name, "freeMemory: 1"),
+					add("imageName=ip,"+name, "objectClass: GlobusHostImage", "imageOf: "+name),
+					replace(loadBinding, "timeToLive: "+strconv.Itoa(i%3)+"ms"),
+					&dit.Rename{DN: dn(name), NewDN: dn(moved), DeleteOldRDN: true},
+					replace(moved, "freeMemory: 2", "model: n"),
+					&dit.Delete{DN: dn(moved), Subtree: true},
+				} {
+					if _, err := f.as(admin).Write(t.Context(), w); err != nil {
+						t.Error(err)
+					}
+				}
+			}
+		})
+	}
+	workers.Wait()
 }

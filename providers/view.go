@@ -241,7 +241,7 @@ func (v *View) publish(withLinks bool) *state {
 	v.catchUp()
 	if withLinks && len(v.links.stale) > 0 {
 		v.behind.Store(true)
-		v.links.join(v.layer)
+		v.links.join(v.layer, v.held)
 	}
 	last := v.current.Load()
 	if !v.behind.Load() {
