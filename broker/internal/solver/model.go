@@ -1,7 +1,7 @@
 package solver
 
 import (
-	"math"
+	"math/bits"
 	"slices"
 	"sync/atomic"
 )
@@ -151,33 +151,32 @@ func (group *modelGroup) findClashes(m *meter) float64 {
 	words := (n + 63) / 64
 	all, clash := make([]uint64, n*words), make([][]uint64, n)
 	var most key
-	var count uint64
+	var count int
 	for i := 0; i < n && m.spend(n); i++ {
 		clash[i] = all[i*words : (i+1)*words]
 		for w := range clash[i] {
-			var word uint64
-			for j, cost := range group.pair[i][w*64 : min(w*64+64, n)] {
-				k := toKey(cost)
-				forbidden := (k + 1<<52) >> 63
-				word |= forbidden << (j & 63)
-				count += forbidden
-				most = max(most, k&(forbidden-1))
-			}
-			clash[i][w] = word
+			word, highest := scan(group.pair[i][w*64 : min(w*64+64, n)])
+			clash[i][w], most, count = word, max(most, highest), count+bits.OnesCount64(word)
 		}
 	}
-	if count > uint64(n) {
+	if count > n {
 		group.clash = clash
 	}
 	return fromKey(most)
 }
 
-func dearest(costs []float64) float64 {
-	var most key
-	for _, cost := range costs {
-		k := toKey(cost)
-		most = max(most, k&((k+1<<52)>>63-1))
+// scan returns the highest finite cost and, for up to 64 costs, a bit for each infinite one.
+func scan(costs []float64) (infinite uint64, most key) {
+	for i := len(costs) - 1; i >= 0; i-- {
+		k := toKey(costs[i])
+		bit := (k + 1<<52) >> 63
+		infinite, most = infinite<<1|bit, max(most, k&(bit-1))
 	}
+	return infinite, most
+}
+
+func dearest(costs []float64) float64 {
+	_, most := scan(costs)
 	return fromKey(most)
 }
 
@@ -261,7 +260,7 @@ func tabulate(m *meter, pair PairCost, rows, columns []int32, square bool, worke
 		for i := int(next.Add(1) - 1); i < len(rows) && !m.stopped; i = int(next.Add(1) - 1) {
 			others := columns
 			if square {
-				others, table[i][i] = columns[:i], math.Inf(1)
+				others, table[i][i] = columns[:i], inf
 			}
 			m.row(pair, rows[i], others, table[i])
 		}
