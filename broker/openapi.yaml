@@ -37,6 +37,24 @@ paths:
         "413": {$ref: "#/components/responses/TooLarge"}
         "429": {$ref: "#/components/responses/Busy"}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/route:
+    get:
+      operationId: route
+      summary: Rank the networks and protocols that two hosts share
+      parameters:
+        - {name: from, in: query, required: true, schema: {type: string}, description: A hostName or a DN.}
+        - {name: to, in: query, required: true, schema: {type: string}, description: A hostName or a DN.}
+        - {name: by, in: query, schema: {type: string, enum: [bandwidth, latency, spare], default: bandwidth}}
+        - {name: prefer, in: query, schema: {type: array, items: {type: string}}, description: "Networks, link protocols or protocols to rank first."}
+        - {name: protocol, in: query, schema: {type: array, items: {type: string}}, description: The only protocols to give.}
+        - {name: max_load, in: query, schema: {type: number, minimum: 0, maximum: 1}, description: A network loaded past this is busy.}
+      responses:
+        "200":
+          description: The answer, whether or not there is a route.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Connectivity"}}}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/BadLogin"}
+        default: {$ref: "#/components/responses/Problem"}
   /v1/openapi.json:
     get:
       operationId: getOpenAPI
@@ -117,6 +135,44 @@ components:
         title: {type: string}
         status: {type: integer}
         detail: {type: string}
+    Connectivity:
+      type: object
+      required: [from, to, networks, routes]
+      properties:
+        from: {type: string}
+        to: {type: string}
+        networks: {type: array, items: {$ref: "#/components/schemas/Network"}}
+        routes: {type: array, items: {$ref: "#/components/schemas/Route"}, description: The best is first.}
+        measured_latency: {type: number, description: In ms.}
+        measured_bandwidth: {type: number, description: In Mb/s.}
+    Network:
+      type: object
+      required: [name, dn]
+      properties:
+        name: {type: string}
+        dn: {type: string}
+        link_protocol: {type: string}
+        bandwidth: {type: number}
+        latency: {type: number}
+        availability: {type: number}
+        load: {type: number}
+    Route:
+      type: object
+      required: [protocol, from, to, state]
+      properties:
+        protocol: {type: string}
+        network: {$ref: "#/components/schemas/Network"}
+        image: {type: string, description: The DN of the network image that both hosts are part of.}
+        from: {$ref: "#/components/schemas/End"}
+        to: {$ref: "#/components/schemas/End"}
+        bandwidth: {type: number}
+        latency: {type: number}
+        state: {type: string, enum: [up, busy, down]}
+    End:
+      type: object
+      properties:
+        interface: {type: string}
+        addresses: {type: array, items: {type: string}}
     Query:
       type: object
       additionalProperties: false

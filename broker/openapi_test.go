@@ -11,12 +11,15 @@ import (
 	"testing"
 
 	"example.org/mds/internal/httpapi"
+	"example.org/mds/internal/routing"
 	"example.org/mds/placement"
+	"example.org/mds/route"
 )
 
 // wireTypes are the bodies of the routes. The types inside them are found by reflection.
 var wireTypes = []reflect.Type{
 	reflect.TypeFor[placement.Query](), reflect.TypeFor[placement.Result](), reflect.TypeFor[placement.Update](), reflect.TypeFor[httpapi.Problem](),
+	reflect.TypeFor[route.Connectivity](),
 }
 
 type jsonSchema struct {
@@ -48,7 +51,9 @@ func TestOpenAPIMatchesRoutesAndTypes(t *testing.T) {
 			}
 		}
 	}
-	if slices.Sort(documented); !slices.Equal(documented, slices.Sorted(maps.Keys(g.broker.routes()))) {
+	served := slices.AppendSeq([]string{routing.Pattern}, maps.Keys(g.broker.routes()))
+	slices.Sort(served)
+	if slices.Sort(documented); !slices.Equal(documented, served) {
 		t.Errorf("documented routes %v differ from those served", documented)
 	}
 	for _, ref := range regexp.MustCompile(`"#/components/(\w+)/(\w+)"`).FindAllStringSubmatch(string(raw), -1) {

@@ -9,14 +9,14 @@ import (
 	"testing"
 
 	"example.org/mds/dit"
-	"example.org/mds/internal/httpapi"
+	"example.org/mds/internal/sse"
 	"example.org/mds/placement"
 )
 
 // watch returns a function that gives the next event in brief, or "end".
 func (g *grid) watch(query string) func() string {
 	reply := g.send(http.MethodPost, "/v1/place/watch", query+"\ninterval: 100ms")
-	next, stop := iter.Pull2(httpapi.ReadEvents(reply.Body))
+	next, stop := iter.Pull2(sse.Read(reply.Body))
 	g.t.Cleanup(func() {
 		reply.Body.Close()
 		stop()

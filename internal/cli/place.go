@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.org/mds/internal/httpapi"
+	"example.org/mds/internal/sse"
 	"example.org/mds/internal/strictyaml"
 	"example.org/mds/placement"
 )
@@ -122,7 +123,7 @@ func showResult(out io.Writer, reply io.Reader, asJSON bool) error {
 
 // showUpdates prints a watch's events; in JSON, one to a line.
 func showUpdates(out io.Writer, reply io.Reader, asJSON bool) error {
-	for event, err := range httpapi.ReadEvents(reply) {
+	for event, err := range sse.Read(reply) {
 		if err != nil {
 			return fmt.Errorf("the watch broke off: %w", err)
 		}

@@ -21,6 +21,7 @@ func commands() []*cobra.Command {
 		checkCommand(),
 		demoCommand(),
 		placeCommand(),
+		routeCommand(),
 		agentCommand(),
 		exportCommand(),
 		passwdCommand(),

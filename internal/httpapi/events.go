@@ -1,12 +1,9 @@
 package httpapi
 
 import (
-	"bufio"
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
-	"iter"
 	"net/http"
 	"sync"
 	"time"
@@ -17,8 +14,6 @@ const (
 	keepAlive = 15 * time.Second
 	// sendTimeout drops a client that has stopped reading.
 	sendTimeout = 30 * time.Second
-	// maxEventBytes bounds one line of a stream that is being read.
-	maxEventBytes = 256 << 20
 )
 
 // Stream is a reply made of server-sent events. It keeps a quiet connection alive by itself.
@@ -77,44 +72,4 @@ func (s *Stream) Close() {
 	defer s.mu.Unlock()
 	s.closed = true
 	s.pinger.Stop()
-}
-
-// Event is one server-sent event as a client reads it.
-type Event struct {
-	Name, ID string
-	Data     []byte
-}
-
-// ReadEvents yields the events of a stream until it ends. A failure to read is yielded last.
-func ReadEvents(r io.Reader) iter.Seq2[Event, error] {
-	return func(yield func(Event, error) bool) {
-		lines := bufio.NewScanner(r)
-		lines.Buffer(nil, maxEventBytes)
-		var event Event
-		for lines.Scan() {
-			if len(lines.Bytes()) == 0 {
-				if event.Data != nil {
-					event.Data = event.Data[:len(event.Data)-1]
-					if !yield(event, nil) {
-						return
-					}
-				}
-				event = Event{ID: event.ID}
-				continue
-			}
-			field, value, _ := bytes.Cut(lines.Bytes(), []byte(":"))
-			value = bytes.TrimPrefix(value, []byte(" "))
-			switch string(field) {
-			case "event":
-				event.Name = string(value)
-			case "id":
-				event.ID = string(value)
-			case "data":
-				event.Data = append(append(event.Data, value...), '\n')
-			}
-		}
-		if err := lines.Err(); err != nil {
-			yield(Event{}, err)
-		}
-	}
 }

@@ -12,6 +12,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"example.org/mds/internal/sse"
 )
 
 func TestFailuresAreProblems(t *testing.T) {
@@ -70,14 +72,14 @@ func TestEventsSurviveKeepAlivesAndLineBreaks(t *testing.T) {
 		if !strings.Contains(reply.Body.String(), "\n:\n") {
 			t.Errorf("no keep-alive in %q", reply.Body)
 		}
-		var got []Event
-		for event, err := range ReadEvents(reply.Body) {
+		var got []sse.Event
+		for event, err := range sse.Read(reply.Body) {
 			if err != nil {
 				t.Fatal(err)
 			}
 			got = append(got, event)
 		}
-		if want := []Event{{"a", "7", []byte(`"x\n\ny"`)}, {"b", "7", []byte("2")}}; !reflect.DeepEqual(got, want) {
+		if want := []sse.Event{{Name: "a", ID: "7", Data: []byte(`"x\n\ny"`)}, {Name: "b", ID: "7", Data: []byte("2")}}; !reflect.DeepEqual(got, want) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	})
@@ -87,7 +89,7 @@ func FuzzReadEvents(f *testing.F) {
 	f.Add([]byte("event: a\r\ndata\ndata: 1\n\n:\n\n"))
 	f.Fuzz(func(t *testing.T, stream []byte) {
 		total := 0
-		for event, err := range ReadEvents(bytes.NewReader(stream)) {
+		for event, err := range sse.Read(bytes.NewReader(stream)) {
 			if total += len(event.Data); err != nil || total > len(stream) {
 				t.Fatalf("%d bytes of data from %d, and %v", total, len(stream), err)
 			}

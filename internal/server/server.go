@@ -79,6 +79,7 @@ func (s *Server) start(ctx context.Context) error {
 		s.startProviders,
 		s.startStatus,
 		s.startBroker,
+		s.startRouting,
 		s.startExport,
 		s.startAgents,
 		s.serveLDAP,

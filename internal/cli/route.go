@@ -1,0 +1,104 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"example.org/mds/route"
+)
+
+// exitNoRoute is the status of an answer in which no route is up. An error is 1.
+const exitNoRoute exitStatus = 2
+
+func routeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "route FROM TO",
+		Short: "Rank the networks and protocols that two hosts share",
+		Long: `Rank the networks and protocols that two hosts share. Each host is a hostName or a DN.
+
+The exit status is 0 if a route is up, 1 on an error, and 2 if none is.`,
+		Example: "  mds route sp1 sp2\n  mds route dark challenge --prefer ATM --max-load 0.7",
+		Args:    cobra.ExactArgs(2),
+	}
+	var query route.Query
+	server, flags := remoteFlags(cmd, ""), cmd.Flags()
+	output := flags.StringP("output", "o", "table", "`format`: table or json")
+	by := flags.String("by", string(route.Bandwidth), "`figure` to rank by: bandwidth, latency or spare")
+	flags.StringSliceVar(&query.Prefer, "prefer", nil, "`names` of networks, link protocols or protocols to rank first")
+	flags.StringSliceVar(&query.Protocols, "protocol", nil, "`names` of the only protocols to show")
+	maxLoad := flags.Float64("max-load", 0, "`fraction` of its bandwidth past which a network is busy")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if *output != "table" && *output != "json" {
+			return fmt.Errorf("--output takes table or json, not %q", *output)
+		}
+		query.From, query.To, query.By = args[0], args[1], route.Order(*by)
+		if flags.Changed("max-load") {
+			query.MaxLoad = maxLoad
+		}
+		reply, err := server.call(cmd, http.MethodGet, "/v1/route?"+query.Encode(), nil)
+		if err != nil {
+			return err
+		}
+		defer reply.Body.Close()
+		var found route.Connectivity
+		if err := json.NewDecoder(reply.Body).Decode(&found); err != nil {
+			return fmt.Errorf("reading the server's answer: %w", err)
+		}
+		if *output == "json" {
+			encoder := json.NewEncoder(cmd.OutOrStdout())
+			encoder.SetIndent("", "  ")
+			err = encoder.Encode(found)
+		} else {
+			_, err = routeTable(&found).WriteTo(cmd.OutOrStdout())
+		}
+		if _, up := found.Best(); err == nil && !up {
+			return exitNoRoute
+		}
+		return err
+	}
+	return cmd
+}
+
+func routeTable(found *route.Connectivity) *bytes.Buffer {
+	figure := func(x *float64) string {
+		if x == nil {
+			return "-"
+		}
+		return decimal(*x)
+	}
+	end := func(e route.End) string {
+		return cmp.Or(strings.TrimSpace(e.Interface+" "+strings.Join(e.Addresses, ",")), "-")
+	}
+	out, listed := new(bytes.Buffer), map[string]bool{}
+	rows := [][]string{{"NETWORK", "LINK", "PROTOCOL", "FROM", "TO", "Mb/s", "ms", "LOAD", "STATE"}}
+	for _, r := range found.Routes {
+		listed[r.Network.DN] = true
+		rows = append(rows, []string{
+			cmp.Or(r.Network.Name, "-"), cmp.Or(r.Network.LinkProtocol, "-"), r.Protocol, end(r.From), end(r.To),
+			figure(r.Bandwidth), figure(r.Latency), figure(r.Network.Load), string(r.State),
+		})
+	}
+	if len(found.Routes) > 0 {
+		writeTable(out, rows)
+	} else {
+		out.WriteString("No route.\n")
+	}
+	for _, network := range found.Networks {
+		if !listed[network.DN] {
+			fmt.Fprintf(out, "Both are on %s, but no protocol fits.\n", printable(network.Name))
+		}
+	}
+	if found.MeasuredLatency != nil {
+		fmt.Fprintf(out, "Measured round trip: %s ms\n", figure(found.MeasuredLatency))
+	}
+	if found.MeasuredBandwidth != nil {
+		fmt.Fprintf(out, "Measured bandwidth: %s Mb/s\n", figure(found.MeasuredBandwidth))
+	}
+	return out
+}
