@@ -1,0 +1,158 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+
+	"github.com/go-ldap/ldap/v3"
+)
+
+// A connection is logged in.
+type connection struct {
+	*ldap.Conn
+	socket net.Conn
+}
+
+// drop closes the socket first, which frees a write that a silent server blocks.
+func (c *connection) drop() {
+	c.socket.Close()
+	c.Close()
+}
+
+// connect returns the current connection. Concurrent callers share the making of a new one.
+func (c *Client) connect() (*connection, error) {
+	if c.config.LDAP == "" {
+		return nil, errors.New("the configuration has no LDAP URL")
+	}
+	conn, err, _ := c.dials.Do("", func() (any, error) {
+		c.mu.Lock()
+		conn := c.conn
+		c.mu.Unlock()
+		if conn != nil && !conn.IsClosing() {
+			return conn, nil
+		}
+		conn, err := c.dial()
+		if err != nil {
+			return nil, fmt.Errorf("connecting to %s: %w", c.config.LDAP, err)
+		}
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if c.life.Err() != nil {
+			conn.drop()
+			return nil, ErrClosed
+		}
+		c.conn = conn
+		return conn, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return conn.(*connection), nil
+}
+
+func (c *Client) dial() (*connection, error) {
+	u, err := parseURL(c.config.LDAP)
+	if err != nil {
+		return nil, err
+	}
+	network, address := "tcp", net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), ldap.DefaultLdapPort))
+	switch u.Scheme {
+	case "ldaps":
+		address = net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), ldap.DefaultLdapsPort))
+	case "ldapi":
+		network, address = "unix", u.Path
+	}
+	ctx, cancel := context.WithTimeout(c.life, c.config.Timeout)
+	defer cancel()
+	socket, err := new(net.Dialer).DialContext(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	defer context.AfterFunc(ctx, func() { socket.Close() })()
+
+	security := cmp.Or(c.config.TLS, &tls.Config{}).Clone()
+	security.ServerName = cmp.Or(security.ServerName, u.Hostname())
+	stream := socket
+	if u.Scheme == "ldaps" {
+		secured := tls.Client(socket, security)
+		if err := secured.HandshakeContext(ctx); err != nil {
+			socket.Close()
+			return nil, err
+		}
+		stream = secured
+	}
+	conn := &connection{ldap.NewConn(stream, u.Scheme == "ldaps"), socket}
+	conn.SetTimeout(c.config.Timeout)
+	conn.Start()
+	if u.Scheme == "ldap" && c.config.TLS != nil {
+		err = conn.StartTLS(security)
+	}
+	if err == nil {
+		err = c.logIn(conn, security)
+	}
+	if err != nil {
+		conn.drop()
+		return nil, err
+	}
+	return conn, nil
+}
+
+func (c *Client) logIn(conn *connection, security *tls.Config) error {
+	if c.config.DN != "" {
+		return conn.Bind(c.config.DN, c.config.Password)
+	}
+	if _, secure := conn.TLSConnectionState(); secure && (len(security.Certificates) > 0 || security.GetClientCertificate != nil) {
+		return conn.ExternalBind()
+	}
+	return nil
+}
+
+// refused reports whether err is the server's answer, which leaves the connection sound.
+func refused(err error) bool {
+	answer, ok := errors.AsType[*ldap.Error](err)
+	return ok && (answer.ResultCode < ldap.ErrorNetwork || answer.ResultCode > ldap.ErrorEmptyPassword)
+}
+
+// How often a request may be sent. A write whose reply is lost may have taken effect.
+const (
+	writeAttempts = 1
+	readAttempts  = 2
+)
+
+// send makes an LDAP request. It returns when ctx ends, and lets the request run out by itself.
+func send[T any](ctx context.Context, c *Client, attempts int, request func(*connection) (T, error)) (none T, _ error) {
+	ctx, cancel := c.whileOpen(ctx)
+	defer cancel()
+	var result T
+	attempt := func() error {
+		for ctx.Err() == nil {
+			conn, err := c.connect()
+			if err != nil || ctx.Err() != nil {
+				return cmp.Or(err, context.Cause(ctx))
+			}
+			if result, err = request(conn); err == nil || refused(err) {
+				return err
+			}
+			conn.drop()
+			if attempts--; attempts == 0 {
+				return err
+			}
+		}
+		return context.Cause(ctx)
+	}
+	done := make(chan error, 1)
+	go func() { done <- attempt() }()
+	select {
+	case err := <-done:
+		if ldap.IsErrorWithCode(err, ldap.LDAPResultNoSuchObject) {
+			err = fmt.Errorf("%w: %w", ErrNotFound, err)
+		}
+		return result, err
+	case <-ctx.Done():
+		return none, context.Cause(ctx)
+	}
+}

@@ -1,0 +1,147 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	"example.org/mds/internal/sse"
+)
+
+const maxReplyBytes = 256 << 20
+
+// Problem is the HTTP API's refusal of a request, as in RFC 9457.
+type Problem struct {
+	Status int    `json:"status"`
+	Title  string `json:"title"`
+	Detail string `json:"detail"`
+}
+
+// Error implements error.
+func (p *Problem) Error() string {
+	if p.Detail == "" {
+		return fmt.Sprintf("the server answered %d %s", p.Status, p.Title)
+	}
+	return fmt.Sprintf("%s (%d %s)", p.Detail, p.Status, p.Title)
+}
+
+// Is makes a status of 404 match ErrNotFound.
+func (p *Problem) Is(target error) bool {
+	return target == ErrNotFound && p.Status == http.StatusNotFound
+}
+
+func newHTTPClient(config Config) *http.Client {
+	return &http.Client{
+		Transport: &http.Transport{
+			Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: config.Timeout}).DialContext,
+			TLSClientConfig: config.TLS.Clone(), TLSHandshakeTimeout: config.Timeout,
+			MaxIdleConnsPerHost: 16, IdleConnTimeout: 30 * time.Second,
+		},
+		// A redirect could carry the login from HTTPS to HTTP.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+}
+
+// open sends body as JSON, unless it is nil, and returns the body of a 2xx
+// reply. Any other status is a *Problem.
+func (c *Client) open(ctx context.Context, method, path string, body any) (io.ReadCloser, error) {
+	if c.config.HTTP == "" {
+		return nil, errors.New("the configuration has no HTTP URL")
+	}
+	var text bytes.Buffer
+	if body != nil {
+		if err := json.NewEncoder(&text).Encode(body); err != nil {
+			return nil, err
+		}
+	}
+	request, err := http.NewRequestWithContext(ctx, method, c.config.HTTP+path, &text)
+	if err != nil {
+		return nil, err
+	}
+	if body != nil {
+		request.Header.Set("Content-Type", "application/json")
+	}
+	if c.config.DN != "" {
+		// Basic authentication ends the name at the first colon.
+		request.SetBasicAuth(strings.ReplaceAll(c.config.DN, ":", `\3A`), c.config.Password)
+	}
+	reply, err := c.web.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	if reply.StatusCode/100 == 2 {
+		return reply.Body, nil
+	}
+	defer reply.Body.Close()
+	problem := &Problem{Title: http.StatusText(reply.StatusCode)}
+	_ = json.NewDecoder(io.LimitReader(reply.Body, 1<<20)).Decode(problem) // a proxy's page is not JSON
+	problem.Status = reply.StatusCode
+	return nil, problem
+}
+
+// call makes one request of the API. A reply with no body gives a zero T.
+func call[T any](ctx context.Context, c *Client, method, path string, body any) (*T, error) {
+	ctx, cancel := c.whileOpen(ctx)
+	defer cancel()
+	reply, err := c.open(ctx, method, path, body)
+	if err != nil {
+		return nil, err
+	}
+	defer reply.Close()
+	result := new(T)
+	if reply == http.NoBody {
+		return result, nil
+	}
+	// Reading to the end lets the connection be used again.
+	text, err := io.ReadAll(io.LimitReader(reply, maxReplyBytes))
+	if err == nil {
+		err = json.Unmarshal(text, result)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading the server's answer: %w", err)
+	}
+	return result, nil
+}
+
+// stream yields the server-sent events of one name, and last the error that ended them.
+func stream[T any](ctx context.Context, c *Client, method, path string, body any, name string) iter.Seq2[*T, error] {
+	return func(yield func(*T, error) bool) {
+		ctx, cancel := c.whileOpen(ctx)
+		defer cancel()
+		reply, err := c.open(ctx, method, path, body)
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		defer reply.Close()
+		for event, err := range sse.Read(reply) {
+			value := new(T)
+			switch {
+			case err != nil:
+			case event.Name == "problem":
+				problem := new(Problem)
+				err = errors.Join(json.Unmarshal(event.Data, problem), problem)
+			case event.Name == name:
+				err = json.Unmarshal(event.Data, value)
+			default:
+				continue
+			}
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			if !yield(value, nil) {
+				return
+			}
+		}
+		yield(nil, fmt.Errorf("the server ended the stream: %w", io.ErrUnexpectedEOF))
+	}
+}
