@@ -22,6 +22,7 @@ import (
 
 	"github.com/go-ldap/ldap/v3"
 
+	"example.org/mds/internal/slapd"
 	"example.org/mds/internal/testpeer"
 	"example.org/mds/placement"
 	"example.org/mds/route"
@@ -80,6 +81,17 @@ func TestSearchAndRefusals(t *testing.T) {
 	}
 	if _, err := Connect(t.Context(), Config{LDAP: s.LDAPURLs[0], DN: admin, Password: "wrong"}); !ldap.IsErrorWithCode(err, ldap.LDAPResultInvalidCredentials) {
 		t.Errorf("a wrong password gives %v", err)
+	}
+}
+
+func TestReadsFromSlapd(t *testing.T) {
+	seed := filepath.Join(t.TempDir(), "seed.ldif")
+	check(t, os.WriteFile(seed, []byte("dn: o=site\nobjectClass: organization\no: site\nl: Lemont\n"), 0o600))
+	peer := testpeer.Slapd(t, slapd.Options{Suffix: "o=site", Seed: seed})
+	c, wire := through(t, Config{LDAP: strings.TrimSuffix(peer.URL, "/"), StoredTTL: time.Hour})
+	wantValue(t, c, "o=site", "localityName", "Lemont")
+	if got := wire.requests(func() { wantValue(t, c, "o=site", "localityName", "Lemont") }); got != 0 {
+		t.Errorf("a second read made %d requests", got)
 	}
 }
 

@@ -86,6 +86,7 @@ func routeTable(found *route.Connectivity) *bytes.Buffer {
 	}
 	if len(found.Routes) > 0 {
 		writeTable(out, rows)
+		out.Truncate(out.Len() - 1) // the empty line that would part it from another table
 	} else {
 		out.WriteString("No route.\n")
 	}
