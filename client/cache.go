@@ -26,9 +26,10 @@ type cache struct {
 	writes [4096]atomic.Uint64
 	seed   maphash.Seed
 
-	bindings   *ttlcache.Cache[*metadata]
-	current    atomic.Pointer[metadata]
-	refreshing atomic.Bool
+	bindings *ttlcache.Cache[*metadata]
+	current  atomic.Pointer[metadata]
+	// due is when a hit should next have the bindings read.
+	due atomic.Pointer[time.Time]
 }
 
 func newCache(size int) *cache {
@@ -94,10 +95,15 @@ func (c *Client) Forget(dn string) {
 // without those that have no value. A cached value is never older than its TTL,
 // counted from when the server obtained it. One request fetches all the others.
 func (c *Client) Read(ctx context.Context, dn string, attributes ...string) (Values, error) {
+	// This is small enough to inline, so the map can live on the caller's stack.
+	values := Values{}
+	return values, c.read(ctx, dn, attributes, values)
+}
+
+func (c *Client) read(ctx context.Context, dn string, attributes []string, values Values) error {
 	if len(attributes) == 0 {
-		return nil, fmt.Errorf("reading %s: no attribute is named", dn)
+		return fmt.Errorf("reading %s: no attribute is named", dn)
 	}
-	values := make(Values, len(attributes))
 	var missing []string
 	for _, name := range attributes {
 		if cached, found := c.cache.get(dn, name); !found {
@@ -108,18 +114,19 @@ func (c *Client) Read(ctx context.Context, dn string, attributes ...string) (Val
 	}
 	if missing == nil {
 		c.refreshMetadata()
-		return values, nil
+		return nil
 	}
 	records, err := c.load(ctx, dn, missing)
 	if err != nil {
-		return nil, fmt.Errorf("reading %s: %w", dn, err)
+		clear(values)
+		return fmt.Errorf("reading %s: %w", dn, err)
 	}
 	for i, r := range records {
 		if len(r.values) > 0 {
 			values[missing[i]] = slices.Clone(r.values)
 		}
 	}
-	return values, nil
+	return nil
 }
 
 // load returns a record for each attribute, and caches those that may be.

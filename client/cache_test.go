@@ -2,6 +2,7 @@ package client
 
 import (
 	"errors"
+	"runtime"
 	"strconv"
 	"sync"
 	"testing"
@@ -108,15 +109,18 @@ func TestChangedBindingEndsCachedValues(t *testing.T) {
 	check(t, other.Write(t.Context(), dark, Values{"cpuCount": {"1"}}))
 	wantValue(t, c, dark, "cpuCount", "1")
 	check(t, other.Write(t.Context(), dark, Values{"cpuCount": {"2"}}))
-	refresh := func() {
-		c.cache.bindings.Clear()
-		_, err := c.metadata(t.Context())
-		check(t, err)
-	}
-	refresh()
+	c.cache.bindings.Clear()
+	_, err := c.metadata(t.Context())
+	check(t, err)
 	wantValue(t, c, dark, "cpuCount", "1")
 	check(t, other.Write(t.Context(), "cn=GlobusHost.cpuCount,cn=metadata", Values{"timeToLive": {"600"}}))
-	refresh()
+	c.cache.bindings.Clear()
+	c.cache.due.Store(new(time.Now()))
+	before := c.cache.current.Load()
+	wantValue(t, c, dark, "cpuCount", "1") // a hit, which starts the refresh
+	for began := time.Now(); c.cache.current.Load() == before && time.Since(began) < 10*time.Second; {
+		runtime.Gosched()
+	}
 	wantValue(t, c, dark, "cpuCount", "2")
 
 	check(t, c.Write(t.Context(), "cn=GlobusHost.cpuCount,CN=Metadata", Values{"timeToLive": {"60"}}))
@@ -164,8 +168,8 @@ func BenchmarkRead(b *testing.B) {
 	trip := float64(time.Since(began)) / trips
 	ctx := b.Context()
 	for b.Loop() {
-		if values, err := c.Read(ctx, dark, "freeMemory"); err != nil || len(values) != 1 {
-			b.Fatal(values, err)
+		if values, err := c.Read(ctx, dark, "freeMemory"); err != nil || values.First("freeMemory") != "64" {
+			b.Fatal("no value: ", err)
 		}
 	}
 	b.ReportMetric(trip, "ns/round-trip")

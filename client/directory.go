@@ -18,6 +18,9 @@ type Values map[string][]string
 // First returns the first value of the attribute, named in any letter case, or
 // "" if there is none.
 func (v Values) First(name string) string {
+	if values := v[name]; len(values) > 0 {
+		return values[0]
+	}
 	for key, values := range v {
 		if len(values) > 0 && strings.EqualFold(key, name) {
 			return values[0]

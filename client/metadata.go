@@ -20,7 +20,8 @@ import (
 const (
 	metadataDN = "cn=metadata"
 	// metadataTTL is how long a change to a binding may go unnoticed.
-	metadataTTL = time.Minute
+	metadataTTL   = time.Minute
+	metadataRetry = time.Second
 )
 
 // metadata is the server's bindings, with enough of its schema to apply them.
@@ -112,6 +113,7 @@ func (c *Client) metadata(ctx context.Context) (*metadata, error) {
 		return m, err
 	})
 	if err == nil {
+		c.cache.due.Store(new(item.Loaded.Add(metadataTTL)))
 		c.cache.current.Store(item.Value)
 	}
 	return item.Value, err
@@ -119,14 +121,11 @@ func (c *Client) metadata(ctx context.Context) (*metadata, error) {
 
 // refreshMetadata keeps a cached read from waiting for the bindings.
 func (c *Client) refreshMetadata() {
-	if _, fresh := c.cache.bindings.Peek("", metadataTTL); fresh || !c.cache.refreshing.CompareAndSwap(false, true) {
-		return
-	}
-	go func() {
+	due := c.cache.due.Load()
+	if time.Until(*due) <= 0 && c.cache.due.CompareAndSwap(due, new(time.Now().Add(metadataRetry))) {
 		// A failure leaves the old bindings in force. The next read that needs the server reports it.
-		_, _ = c.metadata(c.life)
-		time.AfterFunc(time.Second, func() { c.cache.refreshing.Store(false) })
-	}()
+		go func() { _, _ = c.metadata(c.life) }()
+	}
 }
 
 // hidden reports whether an entry is absent or closed to the caller, as
