@@ -49,7 +49,7 @@ func (b *Broker) decide(ctx context.Context, j *job) (*placement.Result, error) 
 	if err != nil && (!errors.Is(err, errNoTurn) || len(j.found.Placements) == 0) {
 		return nil, err
 	}
-	result := &placement.Result{Status: placement.Status(j.found.Status.String()), LowerBound: j.found.LowerBound, Placements: []placement.Placement{}}
+	result := &placement.Result{Status: placement.Status(j.found.Status.String()), LowerBound: j.found.LowerBound + j.floor(), Placements: []placement.Placement{}}
 	if len(j.found.Placements) > 0 {
 		j.preferCurrent()
 		for _, found := range j.found.Placements {

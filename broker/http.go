@@ -8,6 +8,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"example.org/mds/internal/httpapi"
+	"example.org/mds/internal/querytext"
 	"example.org/mds/placement"
 )
 
@@ -33,13 +34,16 @@ func (b *Broker) readRequest(w http.ResponseWriter, r *http.Request) (*request, 
 	if err != nil {
 		return nil, err
 	}
-	query, err := placement.Parse(body)
+	document, err := querytext.Parse(body)
 	if err != nil {
 		return nil, badRequest(err)
 	}
-	request, err := b.resolve(httpapi.Caller(r.Context()), query)
+	request, err := b.resolve(httpapi.Caller(r.Context()), document.Query)
+	if err == nil {
+		err = document.CheckUnits(func(name string) string { return request.attributes[name].Name() })
+	}
 	if err != nil {
-		return nil, badRequest(err)
+		return nil, badRequest(document.Locate(err))
 	}
 	return request, nil
 }

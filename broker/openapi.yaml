@@ -115,6 +115,7 @@ components:
       content:
         application/json: {schema: {$ref: "#/components/schemas/Query"}}
         application/yaml: {schema: {$ref: "#/components/schemas/Query"}}
+        text/plain: {schema: {type: string, description: SWORD clauses or ClassAds.}}
   responses:
     BadRequest:
       description: The request is malformed or past a limit. The detail names the field.
@@ -199,6 +200,8 @@ components:
         node: {type: array, items: {$ref: "#/components/schemas/NodeRule"}}
         near: {type: array, items: {$ref: "#/components/schemas/NearRule"}}
         pairs: {type: array, items: {$ref: "#/components/schemas/PairRule"}}
+        constraint: {type: string, description: A ClassAds expression that must be true of every host.}
+        rank: {type: string, description: "A ClassAds expression that gives each host's penalty, which may be negative."}
         max_per:
           type: object
           description: By attribute, how many hosts of the group may share a value.

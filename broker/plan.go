@@ -35,6 +35,7 @@ type rule struct {
 	most         int        // hosts with one label
 	network      *network   // for latency and bandwidth
 	reference    *reference // for near
+	floor        float64    // for a rank: what each value has had taken off
 }
 
 // plan is a query compiled against one state of the directory. Its methods never change it.

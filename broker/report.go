@@ -71,6 +71,7 @@ func (j *job) reportHost(group *placement.Group, host int32, cost float64) place
 			placed.Ages[key] = age
 		}
 	}
+	j.noteInputs(group, host, note)
 	for name := range group.MaxPer {
 		t := j.request.attributes[name]
 		value, _ := entry.Value(t)
@@ -141,7 +142,7 @@ func (j *job) charge(r *rule, groups [][]int32, hostCosts map[int32]float64) pla
 	links := placement.Links{Min: math.Inf(1), Max: math.Inf(-1)}
 	var worst []judgedPair
 	r.judged(groups, func(a, b int32, value float64) {
-		pair := judgedPair{a, b, value, r.curve.cost(value)}
+		pair := judgedPair{a, b, value, r.curve.cost(value) + r.floor}
 		if charge.Penalty += pair.cost; b == hostindex.None {
 			hostCosts[a] += pair.cost
 		}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"example.org/mds/dit"
+	"example.org/mds/internal/classad"
 	"example.org/mds/internal/strictyaml"
 	"example.org/mds/placement"
 	"example.org/mds/schema"
@@ -15,10 +16,11 @@ import (
 // request is a valid query whose names have been looked up in the schema.
 type request struct {
 	*placement.Query
-	who        dit.Identity
-	base       schema.DN
-	filters    []*dit.Filter                    // by group; nil for none
-	attributes map[string]*schema.AttributeType // by the query's spelling
+	who         dit.Identity
+	base        schema.DN
+	filters     []*dit.Filter                    // by group; nil for none
+	attributes  map[string]*schema.AttributeType // by the query's spelling
+	expressions map[string]*classad.Expr         // by their text
 
 	// The columns that it needs.
 	numbers, labels, sampled map[*schema.AttributeType]bool
@@ -34,7 +36,7 @@ func (b *Broker) resolve(who dit.Identity, query *placement.Query) (*request, er
 	r := &request{
 		Query: query, who: who, filters: make([]*dit.Filter, len(query.Groups)), attributes: map[string]*schema.AttributeType{},
 		numbers: map[*schema.AttributeType]bool{}, labels: map[*schema.AttributeType]bool{}, sampled: map[*schema.AttributeType]bool{},
-		metrics: map[placement.Metric]bool{},
+		metrics: map[placement.Metric]bool{}, expressions: map[string]*classad.Expr{},
 	}
 	var err error
 	if r.base, err = b.schema.ParseDN(query.Base); err != nil {
@@ -83,7 +85,7 @@ func (b *Broker) resolveGroup(r *request, g int) error {
 	for _, rule := range group.Pairs {
 		r.metrics[rule.Metric] = true
 	}
-	return nil
+	return b.resolveExpressions(r, g)
 }
 
 // judgesNumbers tells a rule with bounds from one with choices. One with neither only needs a value.

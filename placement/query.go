@@ -44,6 +44,10 @@ type Group struct {
 	Node   []NodeRule `json:"node,omitempty" yaml:"node,omitempty"`
 	Near   []NearRule `json:"near,omitempty" yaml:"near,omitempty"`
 	Pairs  []PairRule `json:"pairs,omitempty" yaml:"pairs,omitempty"`
+	// Constraint is a ClassAds expression that must be true of every host.
+	Constraint string `json:"constraint,omitempty" yaml:"constraint,omitempty"`
+	// Rank is a ClassAds expression that gives each host's penalty, which may be negative.
+	Rank string `json:"rank,omitempty" yaml:"rank,omitempty"`
 	// MaxPer gives, by attribute, how many hosts of the group may share a value.
 	MaxPer map[string]int `json:"max_per,omitempty" yaml:"max_per,omitempty"`
 	// Current names the hosts that the group has now.

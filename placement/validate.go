@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"example.org/mds/internal/classad"
 )
 
 // The limits of a query. The manual lists them.
@@ -122,6 +124,13 @@ func (c *checker) name(field, name string) {
 	c.length(field, name, maxNameBytes)
 }
 
+func (c *checker) expression(field, text string) {
+	if c.length(field, text, maxTextBytes); text != "" && c.fault == nil {
+		_, err := classad.Parse(text)
+		c.that(err == nil, field, "%v", err)
+	}
+}
+
 func (c *checker) duration(field string, d, least, most Duration) {
 	c.that(d == 0 || d >= least && d <= most, field, "must be from %s to %s, not %s", least, most, d)
 }
@@ -161,6 +170,8 @@ func (c *checker) group(field string, g *Group) {
 	c.name(field+".name", g.Name)
 	c.that(g.Size >= 1 && g.Size <= maxHosts, field+".size", "must be from 1 to %d, not %d", maxHosts, g.Size)
 	c.length(field+".filter", g.Filter, maxTextBytes)
+	c.expression(field+".constraint", g.Constraint)
+	c.expression(field+".rank", g.Rank)
 	c.count(field, len(g.Node)+len(g.Near)+len(g.Pairs)+len(g.MaxPer), maxGroupRules, "node, near, pairs and max_per rules")
 	c.count(field+".current", len(g.Current), maxHosts, "hosts")
 	if c.fault != nil {

@@ -152,11 +152,12 @@ func (s *survey) probeOldest(ctx context.Context, count int) {
 
 func (s *survey) probeLatency(ctx context.Context, p *peer) {
 	probe, err := openProbe(ctx, p.name, p.address)
-	if err == nil {
+	switch {
+	case err == nil:
 		probe.close()
-	} else if ctx.Err() != nil {
+	case ctx.Err() != nil:
 		return
-	} else if !p.failing {
+	case !p.failing:
 		s.log.Warn("cannot probe", "host", p.name, "address", p.registered, "error", err)
 	}
 	s.mu.Lock()

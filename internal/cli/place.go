@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.org/mds/internal/httpapi"
+	"example.org/mds/internal/querytext"
 	"example.org/mds/internal/sse"
 	"example.org/mds/internal/strictyaml"
 	"example.org/mds/placement"
@@ -30,7 +31,8 @@ func placeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "place FILE",
 		Short: "Find the best hosts for the groups in a query",
-		Long: `Find the best hosts for the groups in a query. FILE is YAML or JSON, and - is standard input.
+		Long: `Find the best hosts for the groups in a query. FILE is YAML, JSON, SWORD
+clauses or ClassAds, and - is standard input.
 
 The exit status is 0 with a placement, 1 on an error, 2 if there is proved to be
 no placement, and 3 if the search ended with neither a placement nor a proof.`,
@@ -81,7 +83,7 @@ func readQuery(cmd *cobra.Command, path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	_, err = placement.Parse(query)
+	_, err = querytext.Parse(query)
 	if located, ok := errors.AsType[*strictyaml.Error](err); ok {
 		located.Name = name
 		return nil, located
