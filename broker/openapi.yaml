@@ -64,6 +64,57 @@ paths:
           description: This document.
           content: {application/json: {schema: {type: object}}}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/entries:
+    get:
+      operationId: searchEntries
+      tags: [server]
+      summary: Search the directory
+      parameters:
+        - {name: base, in: query, schema: {type: string}, description: "A DN. Without one, each suffix is a base."}
+        - {name: scope, in: query, schema: {type: string, enum: [base, one, sub, children], default: sub}}
+        - {name: filter, in: query, schema: {type: string}, description: An LDAP filter.}
+        - {name: attributes, in: query, schema: {type: array, items: {type: string}}, description: "Names, `*`, `+`, `@class`, or `1.1` for none."}
+        - {name: sources, in: query, schema: {type: boolean, default: false}, description: Say where provided values came from.}
+        - {name: limit, in: query, schema: {type: integer, minimum: 0, default: 0}, description: The most entries to give. 0 is all.}
+        - {name: after, in: query, schema: {type: string}, description: The `next` of the page before.}
+      responses:
+        "200":
+          description: The matches, in the order of the tree.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [total, entries]
+                properties:
+                  total: {type: integer, description: The matches on all pages.}
+                  next: {type: string, description: Absent on the last page.}
+                  entries:
+                    type: array
+                    items:
+                      type: object
+                      required: [dn, attributes]
+                      properties:
+                        dn: {type: string}
+                        attributes: {type: object, additionalProperties: {type: array, items: {type: string}}}
+                        binary:
+                          type: object
+                          description: The attributes with a value that is not UTF-8.
+                          additionalProperties: {type: array, items: {type: string, contentEncoding: base64}}
+                        sources:
+                          type: object
+                          additionalProperties:
+                            type: object
+                            required: [provider, ttl, scope, age]
+                            properties:
+                              provider: {type: string}
+                              ttl: {type: number, description: "In seconds; 0 is never cached, and -1 is constant."}
+                              scope: {type: string, enum: [global, computation, process]}
+                              age: {type: number, description: In seconds.}
+                              stale: {type: boolean, description: "Past its TTL, while its provider fails."}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/BadLogin"}
+        "404": {$ref: "#/components/responses/Problem"}
+        default: {$ref: "#/components/responses/Problem"}
   /v1/export:
     get:
       operationId: export

@@ -156,6 +156,9 @@ type Source struct {
 	// Provider is the name of a configured provider, or Report.
 	Provider string
 	Obtained time.Time
+	// TTL and Scope are those of the binding.
+	TTL   time.Duration
+	Scope Scope
 	// Stale is set if the value is past its TTL and its provider is failing.
 	Stale bool
 }
@@ -173,7 +176,7 @@ func (s *Session) Source(e *dit.Entry, t *schema.AttributeType) (Source, bool) {
 	now := v.catchUp()
 	if r.Scope != Global {
 		value, found := s.scoped(r.Scope, lockerKey{e.ID(), t}, now)
-		return Source{Provider: Report, Obtained: v.epoch.Add(value.written)}, found
+		return Source{Provider: Report, Obtained: v.epoch.Add(value.written), TTL: r.TTL, Scope: r.Scope}, found
 	}
 	// The reader's snapshot may be older than the expiry, so an expired value still has a source.
 	c := v.held[e.ID()].find(t)
@@ -181,7 +184,7 @@ func (s *Session) Source(e *dit.Entry, t *schema.AttributeType) (Source, bool) {
 		!c.shown && e.EncodedValues(t) == v.layer.Stored().Entry(e.ID()).EncodedValues(t) {
 		return Source{}, false
 	}
-	return Source{Provider: c.rule.Provider, Obtained: v.epoch.Add(c.obtained), Stale: c.failing && !c.fresh(now)}, true
+	return Source{Provider: c.rule.Provider, Obtained: v.epoch.Add(c.obtained), TTL: r.TTL, Scope: r.Scope, Stale: c.failing && !c.fresh(now)}, true
 }
 
 // describe returns the value of valueSource for one attribute.

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"example.org/mds/internal/entries"
 	"example.org/mds/internal/httpapi"
 	"example.org/mds/internal/testpeer"
 	"example.org/mds/placement"
@@ -48,6 +49,11 @@ func TestPlacementExamples(t *testing.T) {
 	for _, reply := range replies {
 		if strings.Contains(reply[1], `"detail"`) {
 			decodeStrictly(t, reply[1], new(httpapi.Problem))
+		} else if strings.Contains(reply[1], `"entries"`) {
+			decodeStrictly(t, reply[1], new(struct {
+				entries.Page
+				Entries []entries.Entry
+			}))
 		} else {
 			decodeStrictly(t, reply[1], new(placement.Update))
 		}

@@ -8,15 +8,11 @@ import (
 	"log/slog"
 	"net/http"
 	"os"
-	"time"
 
 	"example.org/mds/conf"
 	"example.org/mds/internal/backup"
 	"example.org/mds/internal/httpapi"
 )
-
-// exportStall is how long a client may leave an export unread.
-const exportStall = time.Minute
 
 func (s *Server) startExport(context.Context) error {
 	s.routes.Handle("GET /v1/export", httpapi.HandlerFunc(s.export))
@@ -33,20 +29,12 @@ func (s *Server) export(w http.ResponseWriter, r *http.Request) error {
 	w.Header().Set("Content-Type", "text/x-ldif; charset=utf-8")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")
-	if err := backup.Write(patientWriter{w}, s.tree.Snapshot(), s.allSuffixes()); err != nil {
+	if err := backup.Write(httpapi.Patient(w), s.tree.Snapshot(), s.allSuffixes()); err != nil {
 		s.log.Warn("an export broke off", "client", r.RemoteAddr, "error", err)
 		panic(http.ErrAbortHandler) // so that the reply does not end as a whole one would
 	}
 	s.log.Info("exported the directory", "client", r.RemoteAddr)
 	return nil
-}
-
-// patientWriter lets a reply take any time as long as it moves.
-type patientWriter struct{ http.ResponseWriter }
-
-func (w patientWriter) Write(p []byte) (int, error) {
-	_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(exportStall))
-	return w.ResponseWriter.Write(p)
 }
 
 // ExportStopped writes the backup of a data folder that no server has open.

@@ -80,6 +80,7 @@ func (s *Server) start(ctx context.Context) error {
 		s.startStatus,
 		s.startBroker,
 		s.startRouting,
+		s.startEntries,
 		s.startExport,
 		s.startAgents,
 		s.serveLDAP,
