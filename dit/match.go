@@ -1,6 +1,8 @@
 package dit
 
 import (
+	"context"
+
 	"example.org/mds/internal/ber"
 	"example.org/mds/schema"
 )
@@ -24,19 +26,52 @@ func truthOf(b bool) truth {
 // Matches reports whether f is True for an entry. An item on an attribute that
 // the caller may not read is Undefined, whether or not the entry has it.
 func (a *Access) Matches(f *Filter, e *Entry) bool {
-	m := matcher{access: a}
+	return a.MatchesContext(context.Background(), f, e)
+}
+
+// MatchesContext is [Access.Matches] for a filter that may be long. It gives up
+// if ctx ends, so check ctx.Err after false.
+func (a *Access) MatchesContext(ctx context.Context, f *Filter, e *Entry) bool {
+	m := matcher{access: a, pacer: pacer{ctx: ctx}}
 	return m.evaluate(orTrue(f), e) == isTrue
 }
+
+// An assertion is tested while other writers wait, so it gets this many tests,
+// and one more for each assertionBytes of its entry.
+const (
+	assertionWork  = 1 << 18
+	assertionBytes = 2
+)
+
+// Assert returns an error with code AssertionFailed unless f matches e (RFC 4528).
+func (a *Access) Assert(f *Filter, e *Entry) error {
+	if f == nil {
+		return nil
+	}
+	m := matcher{access: a, pacer: pacer{ctx: context.Background(), limit: assertionWork + len(e.encoded)/assertionBytes}}
+	switch {
+	case m.evaluate(f, e) == isTrue:
+		return nil
+	case m.stopped:
+		return Errorf(AdminLimitExceeded, "the assertion needs more than %d comparisons", m.limit)
+	}
+	return Errorf(AssertionFailed, "the assertion does not hold for %s", e.dn)
+}
+
+// bytesPerTest is how much of a long value counts as one test.
+const bytesPerTest = 64
 
 type matcher struct {
 	access  *Access
 	scratch []byte
-	// work counts the values and items tested, so that a search can pause for its context.
-	work int
+	pacer
 }
 
+// evaluate takes what it is stopped from testing as Undefined, so True and False stay right.
 func (m *matcher) evaluate(f *Filter, e *Entry) truth {
-	m.work++
+	if !m.proceed() {
+		return isUndefined
+	}
 	switch f.kind {
 	case filterTrue:
 		return isTrue
@@ -75,6 +110,9 @@ func (m *matcher) item(f *Filter, e *Entry) truth {
 	}
 	if t != nil && t.Operational {
 		if derived := e.shape.model.derivedBy[t]; derived != nil {
+			if derived.unindexed && !m.access.open {
+				m.work += workBetweenPauses // it may look at every hidden entry below
+			}
 			value := derived.value(e, m.access)
 			return truthOf(value != "" && f.attribute.Options == "" && m.value(f, value))
 		}
@@ -109,6 +147,7 @@ func (m *matcher) anyAttribute(f *Filter, e *Entry) bool {
 
 func (m *matcher) anyName(f *Filter, e *Entry) bool {
 	for dn := e.dn; !dn.IsRoot(); dn = dn.Parent() {
+		m.work++
 		for _, ava := range e.shape.model.schema.AVAs(dn) {
 			if f.covers(&schema.Description{Type: ava.Type}) && m.value(f, ava.Value) {
 				return true
@@ -126,7 +165,7 @@ func (f *Filter) covers(held *schema.Description) bool {
 }
 
 func (m *matcher) value(f *Filter, value string) bool {
-	m.work++
+	m.work += 1 + len(value)/bytesPerTest
 	if f.kind == filterPresent {
 		return true
 	}

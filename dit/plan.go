@@ -1,7 +1,6 @@
 package dit
 
 import (
-	"context"
 	"slices"
 	"strings"
 
@@ -18,11 +17,13 @@ const (
 // A planner picks the cheaper source of candidates: an index or the scope. It
 // keeps no statistics, and tries both with a growing budget until one fits.
 type planner struct {
-	ctx      context.Context
+	pacer
 	snapshot *Snapshot
 	ids      []ID
 	// answered has the items that every candidate is known to satisfy.
 	answered [2]*Filter
+	// loose means that some candidates of the OR being collected may not satisfy it.
+	loose bool
 }
 
 // plan reports whether p.ids holds the candidates, in place of the whole scope.
@@ -37,6 +38,10 @@ func (p *planner) plan(f *Filter, base string, scope Scope) bool {
 				slices.Sort(p.ids)
 			}
 			p.ids = slices.Compact(p.ids)
+			return true
+		}
+		if p.stopped {
+			p.ids = nil
 			return true
 		}
 		if p.snapshot.atMost(budget, base, scope) {
@@ -83,14 +88,20 @@ func (p *planner) collect(f *Filter, budget int, top bool) bool {
 	case filterFalse, filterUndefined:
 		return true
 	case filterAnd:
+		p.loose = true
 		return p.collectAnd(f, budget, top)
 	case filterOr:
 		start := len(p.ids)
+		p.loose = p.loose && !top
 		for _, child := range f.children {
 			if !p.collect(child, budget, false) {
 				p.ids = p.ids[:start]
 				return false
 			}
+		}
+		if top {
+			// Testing a list of n names on each of its n matches would take n squared.
+			p.answer(!p.loose, f, nil)
 		}
 		return true
 	default:
@@ -116,8 +127,8 @@ func (p *planner) collectAnd(f *Filter, budget int, top bool) bool {
 			if child.kind == filterAtLeast || child.kind == filterAtMost {
 				paired = p.otherBound(child, f.children[i+1:])
 				fits = p.collectItem(child, paired, budget, top)
-			} else if fits = p.collect(child, budget, top && child.children == nil); fits && child.children != nil && top {
-				p.answered = [2]*Filter{}
+			} else {
+				fits = p.collect(child, budget, top)
 			}
 			if !fits {
 				continue
@@ -178,6 +189,9 @@ func (r *keyRange) narrow(f *Filter) {
 }
 
 func (p *planner) collectItem(f, otherBound *Filter, budget int, top bool) bool {
+	if !p.proceed() {
+		return false
+	}
 	var r keyRange
 	r.narrow(f)
 	if otherBound != nil {
@@ -192,27 +206,31 @@ func (p *planner) collectItem(f, otherBound *Filter, budget int, top bool) bool 
 		fits = len(p.ids) <= budget
 		return fits
 	})
+	p.work += len(p.ids) - start
 	if !fits {
 		p.ids = p.ids[:start]
-	} else if top {
-		p.answered = [2]*Filter{}
-		if v.inexact == 0 && f.kind != filterSubstrings && f.attribute.Options == "" {
-			p.answered = [2]*Filter{f, otherBound}
-		}
+		return false
 	}
-	return fits
+	// Whether the caller may read passwords is for the matcher to say.
+	t, password := f.attribute.Type, p.snapshot.tree.model.userPassword
+	exact := v.inexact == 0 && f.kind != filterSubstrings && f.attribute.Options == "" &&
+		(t == nil || !t.Is(password) && !password.Is(t))
+	if p.loose = p.loose || !exact; top {
+		p.answer(exact, f, otherBound)
+	}
+	return true
+}
+
+// answer notes that the candidates now come from these items.
+func (p *planner) answer(exact bool, f, otherBound *Filter) {
+	if p.answered = [2]*Filter{}; exact {
+		p.answered = [2]*Filter{f, otherBound}
+	}
 }
 
 // remainder returns what is left of f to test on each candidate.
 func (p *planner) remainder(f *Filter) *Filter {
-	answered := func(item *Filter) bool {
-		if item != p.answered[0] && item != p.answered[1] {
-			return false
-		}
-		// Whether the caller may read passwords is for the matcher to say.
-		t, password := item.attribute.Type, p.snapshot.tree.model.userPassword
-		return t == nil || !t.Is(password) && !password.Is(t)
-	}
+	answered := func(item *Filter) bool { return item == p.answered[0] || item == p.answered[1] }
 	switch {
 	case answered(f):
 		return alwaysTrue

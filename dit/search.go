@@ -7,9 +7,6 @@ import (
 	"example.org/mds/schema"
 )
 
-// workBetweenPauses is how many tests a search makes between looks at its context.
-const workBetweenPauses = 4096
-
 // Query says which entries a search wants. The root as base stands above every suffix.
 type Query struct {
 	Base   schema.DN
@@ -47,7 +44,7 @@ type Cursor struct {
 // Cursor starts a search with the caller's rights.
 func (a *Access) Cursor(ctx context.Context, q *Query) *Cursor {
 	c := &Cursor{matcher: matcher{access: a}, filter: orTrue(q.Filter), base: q.Base.Key(), scope: q.Scope}
-	p := planner{ctx: ctx, snapshot: a.snapshot}
+	p := planner{pacer: pacer{ctx: ctx}, snapshot: a.snapshot}
 	if q.Scope == BaseObject || !p.plan(c.filter, c.base, q.Scope) {
 		c.walk = new(newWalk(a.snapshot.names, c.base, q.Scope))
 		return c
@@ -60,15 +57,7 @@ func (a *Access) Cursor(ctx context.Context, q *Query) *Cursor {
 
 // Next returns the next match, or nil at the end of the search or of ctx.
 func (c *Cursor) Next(ctx context.Context) *Entry {
-	for {
-		if c.work++; c.work >= workBetweenPauses {
-			c.work = 0
-			select {
-			case <-ctx.Done():
-				return nil
-			default:
-			}
-		}
+	for c.ctx = ctx; c.proceed(); {
 		e := c.candidate()
 		if e == nil {
 			return nil
@@ -78,6 +67,7 @@ func (c *Cursor) Next(ctx context.Context) *Entry {
 			return e
 		}
 	}
+	return nil
 }
 
 func (c *Cursor) candidate() *Entry {

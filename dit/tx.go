@@ -66,14 +66,6 @@ func (tx *Tx) target(dn schema.DN, assert *Filter) (*Entry, error) {
 	return e, tx.access.Assert(assert, e)
 }
 
-// Assert returns an error with code AssertionFailed unless f matches e (RFC 4528).
-func (a *Access) Assert(f *Filter, e *Entry) error {
-	if f != nil && !a.Matches(f, e) {
-		return Errorf(AssertionFailed, "the assertion does not hold for %s", e.dn)
-	}
-	return nil
-}
-
 func errOutside(dn schema.DN) error {
 	return Errorf(UnwillingToPerform, "%q is under none of this server's suffixes", dn.String())
 }

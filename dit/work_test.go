@@ -1,0 +1,75 @@
+package dit
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+
+	"example.org/mds/schema"
+)
+
+func numbered(format string, count int) []string {
+	lines := make([]string, count)
+	for i := range lines {
+		lines[i] = fmt.Sprintf(format, i)
+	}
+	return lines
+}
+
+func anyOf(items ...string) *Filter {
+	return must(ParseFilter(schema.Builtin(), "(|"+strings.Join(items, "")+")"))
+}
+
+// crowded returns a tree of 1000 entries below one that has 1000 descriptions.
+func crowded(t *testing.T) *Tree {
+	tree := open(t, config(""))
+	write(t, tree, adding("o=t", numbered("description: d%d", 1000)...))
+	for _, name := range numbered("cn=e%d,o=t", 1000) {
+		write(t, tree, adding(name, "l: here"))
+	}
+	return tree
+}
+
+func TestLongFiltersStopWithTheirContext(t *testing.T) {
+	s := crowded(t).Snapshot()
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	access, top := s.Access(Identity{}), s.Lookup(dn("o=t"))
+	lastMatches := anyOf(append(numbered("(description=x%d)", 100), "(description=d0)")...)
+	if !access.Matches(lastMatches, top) || access.MatchesContext(ended, lastMatches, top) {
+		t.Error("one entry was tested to the end after the context had ended")
+	}
+	if access.Cursor(ended, &Query{Base: top.dn, Filter: lastMatches}).Next(ended) != nil {
+		t.Error("a cursor tested one entry to the end after the context had ended")
+	}
+	p := planner{pacer: pacer{ctx: ended}, snapshot: s}
+	p.plan(must(ParseFilter(s.Schema(), "(&"+strings.Repeat("(l=here)", 1000)+")")), "", Subtree)
+	if !p.stopped || len(p.ids) > 0 {
+		t.Error("planning went on after the context had ended")
+	}
+}
+
+func TestAssertionsCannotHoldUpWriters(t *testing.T) {
+	tree := crowded(t)
+	wantWrite(t, tree, Identity{}, &Delete{DN: dn("o=t"), Assert: anyOf(numbered("(description=x%d)", 1000)...)}, AdminLimitExceeded)
+	wantWrite(t, tree, admin, &Delete{DN: dn("o=t"), Assert: anyOf(numbered("(description=x%d)", 100)...)}, AssertionFailed)
+}
+
+func TestAListOfNamesCostsItsLength(t *testing.T) {
+	tree := crowded(t)
+	names := anyOf(numbered("(cn=e%d)", 500)...)
+	for _, f := range []*Filter{names, And(OfClass(schema.Builtin().Class("locality")), names)} {
+		c, count := tree.Snapshot().Access(Identity{}).Cursor(t.Context(), &Query{Scope: Subtree, Filter: f}), 0
+		for c.Next(t.Context()) != nil {
+			count++
+		}
+		if work := c.earlier + c.work; count != 500 || work > 10*count {
+			t.Errorf("found %d entries with %d tests, want 500 with a few each", count, work)
+		}
+	}
+	write(t, tree, modifying("cn=e1,o=t", ModAdd, "userPassword: {SSHA}x"))
+	wantFound(t, tree.Snapshot(), Identity{}, "(|(userPassword={SSHA}x)(cn=e2))", "cn=e2")
+	wantFound(t, tree.Snapshot(), Identity{}, "(|(&(cn=e1)(!(l=here)))(cn=e2))", "cn=e2")
+	wantFound(t, tree.Snapshot(), Identity{}, "(|(cn=e99*x)(cn=e2))", "cn=e2")
+}
