@@ -42,19 +42,19 @@ func (w *Add) build(tx *Tx) (*Entry, error) {
 	if len(w.Attributes) > MaxMods {
 		return nil, Errorf(AdminLimitExceeded, "an entry may have %d attributes", MaxEntryAttributes)
 	}
-	attributes := make([]Attribute, 0, len(w.Attributes)+1)
+	ed := editor{attributes: make([]Attribute, 0, len(w.Attributes)+1)}
 	for _, attribute := range w.Attributes {
 		var err error
 		if w.Restore && tx.who.Admin && attribute.Type.Operational && (attribute.Type.NoUserModification || m.derivedBy[attribute.Type] != nil) {
 			err = tx.restore(e, attribute)
 		} else if err = m.checkWritable(attribute.Type); err == nil {
-			attributes, err = applyMod(attributes, Mod{ModAdd, attribute}, false)
+			err = ed.apply(Mod{ModAdd, attribute}, false)
 		}
 		if err != nil {
 			return nil, err
 		}
 	}
-	attributes, err := m.addNamingValues(attributes, w.DN)
+	attributes, err := m.addNamingValues(ed.result(), w.DN)
 	if err != nil {
 		return nil, err
 	}

@@ -35,12 +35,13 @@ func (w *Modify) apply(tx *Tx) (Change, error) {
 	if err != nil {
 		return Change{}, err
 	}
-	attributes := before.Attributes()
+	ed := editor{attributes: before.Attributes()}
 	for _, mod := range w.Mods {
-		if attributes, err = applyMod(attributes, mod, w.Permissive); err != nil {
+		if err := ed.apply(mod, w.Permissive); err != nil {
 			return Change{}, err
 		}
 	}
+	attributes := ed.result()
 	for _, ava := range m.schema.AVAs(before.dn) {
 		if !hasValue(attributes, ava) {
 			return Change{}, attributeError(NamingViolation, ava.Type, "%.80q names the entry; rename the entry to change it", ava.Value)

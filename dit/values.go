@@ -167,7 +167,7 @@ func (m Mod) Apply(held []string, permissive bool) ([]string, error) {
 		case m.Op == ModAdd:
 			kept = append(kept, value)
 		case !permissive:
-			return nil, attributeError(NoSuchAttribute, t, "the entry does not have %s", quoted(t, value))
+			return nil, errNoSuchValue(t, value)
 		}
 	}
 	return kept, nil
@@ -205,21 +205,13 @@ func increment(t *schema.AttributeType, held, given []string) ([]string, error) 
 	return sums, nil
 }
 
+func errNoSuchValue(t *schema.AttributeType, value string) error {
+	return attributeError(NoSuchAttribute, t, "the entry does not have %s", quoted(t, value))
+}
+
 // applyMod changes a list of attributes in place.
 func applyMod(attributes []Attribute, m Mod, permissive bool) ([]Attribute, error) {
-	i := indexOf(attributes, m.Description)
-	if i < 0 {
-		if i = len(attributes); i >= MaxEntryAttributes {
-			return nil, Errorf(AdminLimitExceeded, "an entry may have %d attributes", MaxEntryAttributes)
-		}
-		attributes = append(attributes, Attribute{Description: m.Description})
-	}
-	values, err := m.Apply(attributes[i].Values, permissive)
-	if err != nil {
-		return nil, err
-	}
-	if attributes[i].Values = values; len(values) == 0 {
-		return slices.Delete(attributes, i, i+1), nil
-	}
-	return attributes, nil
+	ed := editor{attributes: attributes}
+	err := ed.apply(m, permissive)
+	return ed.result(), err
 }
