@@ -150,6 +150,7 @@ func (tx *Tx) insert(e *Entry) (Change, error) {
 	if err != nil {
 		return Change{}, err
 	}
+	e.placeUnder(parent)
 	if err := tx.checkPlace(e.dn, parent, e.shape.attributes); err != nil {
 		return Change{}, err
 	}
@@ -162,7 +163,6 @@ func (tx *Tx) insert(e *Entry) (Change, error) {
 	if err := tx.access.admitFromAgent(e); err != nil {
 		return Change{}, err
 	}
-	e.placeUnder(parent)
 	tx.next.tree.lastID++
 	e.id = tx.next.tree.lastID
 	now := tx.stamp()
@@ -211,9 +211,12 @@ func (tx *Tx) parentFor(dn schema.DN, dynamic bool) (*Entry, error) {
 	return parent, nil
 }
 
-// checkPlace requires the right to put an entry at dn. The stand-in has no
-// attributes, so that a new entry cannot grant its own creation.
+// checkPlace requires the right to put an entry at dn, and a name that can be read back.
+// The stand-in has no attributes, so that a new entry cannot grant its own creation.
 func (tx *Tx) checkPlace(dn schema.DN, parent *Entry, attributes []schema.Description) error {
+	if len(dn.String()) > schema.MaxDNLength {
+		return Errorf(NamingViolation, "an entry's name would be longer than %d bytes", schema.MaxDNLength)
+	}
 	if tx.who.Admin {
 		return nil
 	}

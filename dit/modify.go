@@ -121,11 +121,12 @@ func (w *Rename) apply(tx *Tx) (Change, error) {
 		return Change{}, err
 	}
 	// Moving an entry could take it out from under a rule, so it needs every right to it.
-	moved := slices.Collect(tx.next.Walk(before.dn, Subtree))
-	for _, e := range moved {
+	var moved []*Entry
+	for e := range tx.next.Walk(before.dn, Subtree) {
 		if err := tx.access.checkWhole(e, e.shape.attributes); err != nil {
 			return Change{}, err
 		}
+		moved = append(moved, e)
 	}
 	parent, err := w.newParent(tx, before)
 	if err != nil {

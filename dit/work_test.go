@@ -73,3 +73,12 @@ func TestAListOfNamesCostsItsLength(t *testing.T) {
 	wantFound(t, tree.Snapshot(), Identity{}, "(|(&(cn=e1)(!(l=here)))(cn=e2))", "cn=e2")
 	wantFound(t, tree.Snapshot(), Identity{}, "(|(cn=e99*x)(cn=e2))", "cn=e2")
 }
+
+func TestNamesStayShortEnoughToParse(t *testing.T) {
+	tree, long := open(t, config("")), strings.Repeat("x", schema.MaxDNLength/2)
+	padded := "l=a" + strings.Repeat(" ", len(long)) + "b,o=t"
+	write(t, tree, adding("o=t"), adding("l=a,o=t"), adding("l="+long+",l=a,o=t"), adding(padded))
+	wantWrite(t, tree, admin, &Rename{DN: dn("l=a,o=t"), NewDN: dn("l=" + long + ",o=t")}, NamingViolation)
+	// A new entry takes its parent's spelling.
+	wantWrite(t, tree, admin, adding("l="+long+",l=a b,o=t"), NamingViolation)
+}

@@ -59,7 +59,7 @@ func TestKeysSortInPreOrder(t *testing.T) {
 }
 
 func TestDNLimits(t *testing.T) {
-	for _, text := range []string{"cn=" + strings.Repeat("a", maxDNLength), "cn=" + strings.Repeat("=", 3000), "member=member=cn=a"} {
+	for _, text := range []string{"cn=" + strings.Repeat("a", MaxDNLength), "cn=" + strings.Repeat("=", 3000), "member=member=cn=a"} {
 		if _, err := Builtin().ParseDN(text); err == nil {
 			t.Errorf("%.30s was accepted", text)
 		}

@@ -8,8 +8,8 @@ import (
 	"sync"
 )
 
-// maxDNLength is OpenLDAP's limit too.
-const maxDNLength = 8192
+// MaxDNLength is the longest name that can be parsed, in bytes. It is OpenLDAP's limit too.
+const MaxDNLength = 8192
 
 // ParseDN reads an RFC 4514 name, or one with the spaces, semicolons and
 // quotes of older forms. Every type must be known and every value valid.
@@ -61,8 +61,8 @@ func (p *dnParser) appendKey(dst []byte) []byte {
 // parse fills the buffers. A nested name is the value of another's RDN.
 func (p *dnParser) parse(s *Schema, text string, nested bool) error {
 	p.text, p.keys, p.starts, p.rdn = p.text[:0], p.keys[:0], p.starts[:0], p.rdn[:0]
-	if len(text) > maxDNLength {
-		return fmt.Errorf("longer than %d bytes", maxDNLength)
+	if len(text) > MaxDNLength {
+		return fmt.Errorf("longer than %d bytes", MaxDNLength)
 	}
 	if text == "" {
 		return nil
@@ -82,8 +82,8 @@ func (p *dnParser) parse(s *Schema, text string, nested bool) error {
 		if rest == "" || rest[0] != '+' {
 			p.finishRDN()
 		}
-		if len(p.text) > maxDNLength {
-			return fmt.Errorf("longer than %d bytes once escaped", maxDNLength)
+		if len(p.text) > MaxDNLength {
+			return fmt.Errorf("longer than %d bytes once escaped", MaxDNLength)
 		}
 		if rest == "" {
 			return nil
