@@ -18,6 +18,7 @@ type Snapshot struct {
 	entries table
 	names   *nameTree
 	// pointers holds the aliases and referrals, which searches need whatever their filter.
+	// Its keys start with aliasKeys or referralKeys.
 	pointers *nameTree
 	// clock is the time of the last write, in microseconds since 1970.
 	clock int64
@@ -54,20 +55,28 @@ func (s *Snapshot) Lookup(dn schema.DN) *Entry {
 
 // Walk yields the entries in a scope, each before those below it, whoever may see them.
 func (s *Snapshot) Walk(base schema.DN, scope Scope) iter.Seq[*Entry] {
-	return s.walkNames(s.names, base, scope)
+	return s.walkNames(s.names, base.Key(), scope)
 }
 
-// Pointers yields the aliases and referrals in a scope.
-func (s *Snapshot) Pointers(base schema.DN, scope Scope) iter.Seq[*Entry] {
-	return s.walkNames(s.pointers, base, scope)
+// Most searches ignore aliases, so these keep them apart from referrals.
+const aliasKeys, referralKeys = "a", "r"
+
+// Aliases yields the aliases in a scope.
+func (s *Snapshot) Aliases(base schema.DN, scope Scope) iter.Seq[*Entry] {
+	return s.walkNames(s.pointers, aliasKeys+base.Key(), scope)
+}
+
+// Referrals yields the referral objects in a scope.
+func (s *Snapshot) Referrals(base schema.DN, scope Scope) iter.Seq[*Entry] {
+	return s.walkNames(s.pointers, referralKeys+base.Key(), scope)
 }
 
 // HasPointers reports whether the directory holds any alias or referral.
 func (s *Snapshot) HasPointers() bool { return s.pointers.Len() > 0 }
 
-func (s *Snapshot) walkNames(names *nameTree, base schema.DN, scope Scope) iter.Seq[*Entry] {
+func (s *Snapshot) walkNames(names *nameTree, base string, scope Scope) iter.Seq[*Entry] {
 	return func(yield func(*Entry) bool) {
-		w := newWalk(names, base.Key(), scope)
+		w := newWalk(names, base, scope)
 		for id, ok := w.next(); ok && yield(s.entries.get(id)); id, ok = w.next() {
 		}
 	}

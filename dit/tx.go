@@ -115,21 +115,23 @@ func (tx *Tx) put(c Change) {
 	if c.Before != nil && c.After != nil && c.Before.dn.Equal(c.After.dn) {
 		return
 	}
-	rename := func(names **nameTree, shared *nameTree) {
+	rename := func(names **nameTree, shared *nameTree, prefix string) {
 		if *names == shared {
 			*names = shared.Copy()
 		}
 		if c.Before != nil {
-			(*names).Delete(c.Before.dn.Key())
+			(*names).Delete(prefix + c.Before.dn.Key())
 		}
 		if c.After != nil {
-			(*names).Set(c.After.dn.Key(), id)
+			(*names).Set(prefix+c.After.dn.Key(), id)
 		}
 	}
-	if rename(&s.names, tx.base.names); c.After != nil {
+	if rename(&s.names, tx.base.names, ""); c.After != nil {
 		s.tree.noteName(s, c.After)
 	}
-	if e := c.entry(); e.IsAlias() || e.IsReferral() {
-		rename(&s.pointers, tx.base.pointers)
+	if e := c.entry(); e.IsAlias() {
+		rename(&s.pointers, tx.base.pointers, aliasKeys)
+	} else if e.IsReferral() {
+		rename(&s.pointers, tx.base.pointers, referralKeys)
 	}
 }

@@ -3,6 +3,8 @@ package dit
 import (
 	"context"
 	"fmt"
+	"iter"
+	"slices"
 	"strings"
 	"testing"
 
@@ -81,4 +83,21 @@ func TestNamesStayShortEnoughToParse(t *testing.T) {
 	wantWrite(t, tree, admin, &Rename{DN: dn("l=a,o=t"), NewDN: dn("l=" + long + ",o=t")}, NamingViolation)
 	// A new entry takes its parent's spelling.
 	wantWrite(t, tree, admin, adding("l="+long+",l=a b,o=t"), NamingViolation)
+}
+
+func TestReferralsAreFoundWithoutTheAliases(t *testing.T) {
+	tree := open(t, config(""))
+	write(t, tree, adding("o=t"), adding("l=a,o=t"),
+		&Add{DN: dn("cn=alias,l=a,o=t"), Attributes: attrs("objectClass: alias", "objectClass: extensibleObject", "aliasedObjectName: o=t")},
+		&Add{DN: dn("cn=ref,l=a,o=t"), Attributes: attrs("objectClass: referral", "objectClass: extensibleObject", "ref: ldap://b.example")},
+		&Rename{DN: dn("l=a,o=t"), NewDN: dn("l=b,o=t")})
+	s := tree.Snapshot()
+	for want, find := range map[string]func(schema.DN, Scope) iter.Seq[*Entry]{"cn=alias,l=b,o=t": s.Aliases, "cn=ref,l=b,o=t": s.Referrals} {
+		if got := slices.Collect(find(dn("o=t"), Subtree)); len(got) != 1 || got[0].dn.String() != want {
+			t.Errorf("got %d entries, want only %s", len(got), want)
+		}
+		if len(slices.Collect(find(dn("o=t"), OneLevel))) != 0 || len(slices.Collect(find(dn("l=b,o=t"), OneLevel))) != 1 {
+			t.Errorf("%s is on the wrong level", want)
+		}
+	}
 }

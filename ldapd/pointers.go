@@ -48,19 +48,24 @@ func (op *operation) collectPointers(s *search) error {
 	}
 	referred, targets := map[dit.ID]bool{}, map[dit.ID]bool{}
 	for queue := []dit.Query{s.query}; len(queue) > 0; queue = queue[1:] {
-		for e := range s.access.Snapshot().Pointers(queue[0].Base, queue[0].Scope) {
-			switch {
-			case !s.access.CanSee(e):
-			case e.IsReferral() && !s.manage && !referred[e.ID()]:
+		for e := range s.access.Snapshot().Referrals(queue[0].Base, queue[0].Scope) {
+			if !s.manage && !referred[e.ID()] && s.access.CanSee(e) {
 				referred[e.ID()] = true
 				s.references = append(s.references, e)
-			case e.IsAlias() && s.deref&derefInSearching != 0 && !e.DN().Equal(s.query.Base):
-				// An alias that leads nowhere is passed over, as is one into what is searched anyway.
-				target, _ := s.access.Dereference(e)
-				if target != nil && !targets[target.ID()] && !s.query.Scope.Contains(s.query.Base, target.DN()) {
-					targets[target.ID()], further.Base = true, target.DN()
-					queue, s.scopes = append(queue, further), append(s.scopes, further)
-				}
+			}
+		}
+		if s.deref&derefInSearching == 0 {
+			break
+		}
+		for e := range s.access.Snapshot().Aliases(queue[0].Base, queue[0].Scope) {
+			if e.DN().Equal(s.query.Base) || !s.access.CanSee(e) {
+				continue
+			}
+			// An alias that leads nowhere is passed over, as is one into what is searched anyway.
+			target, _ := s.access.Dereference(e)
+			if target != nil && !targets[target.ID()] && !s.query.Scope.Contains(s.query.Base, target.DN()) {
+				targets[target.ID()], further.Base = true, target.DN()
+				queue, s.scopes = append(queue, further), append(s.scopes, further)
 			}
 		}
 		if len(queue) > 1 {
