@@ -205,18 +205,22 @@ func (f *follower) wait(until <-chan struct{}, longest time.Duration) error {
 // inContent returns e if it is part of the search's results, and otherwise nil.
 func (f *follower) inContent(e *dit.Entry, access *dit.Access) *dit.Entry {
 	if e != nil && f.query.Scope.Contains(f.query.Base, e.DN()) && (f.manage || !e.IsReferral()) &&
-		access.CanSee(e) && access.Matches(f.query.Filter, e) {
+		access.CanSee(e) && access.MatchesContext(f.op, f.query.Filter, e) {
 		return e
 	}
 	return nil
 }
 
 // changes lists how the content differs from what was sent.
-func (f *follower) changes() []dit.Change {
+func (f *follower) changes() ([]dit.Change, error) {
 	var changes []dit.Change
 	var was, is []byte
 	for before, after := range f.access.Snapshot().Changes(f.sent.access.Snapshot()) {
 		before, after = f.inContent(before, f.sent.access), f.inContent(after, f.access)
+		// An interrupted test must not pass for an entry that has left.
+		if err := f.op.pause(); err != nil {
+			return nil, err
+		}
 		if before != nil && after != nil {
 			was = appendEntryContent(was[:0], before, &f.selection, f.sent.access)
 			if is = appendEntryContent(is[:0], after, &f.selection, f.access); bytes.Equal(was, is) {
@@ -227,7 +231,7 @@ func (f *follower) changes() []dit.Change {
 			changes = append(changes, dit.Change{Before: before, After: after})
 		}
 	}
-	return changes
+	return changes, nil
 }
 
 // inReplayOrder sorts changes so that a replica can apply them one by one:
@@ -260,7 +264,10 @@ func inReplayOrder(changes []dit.Change) {
 
 // sendChanges gives a changed entry this state, since a refresh has no "modify".
 func (f *follower) sendChanges(changedState int64) (count int, err error) {
-	changes := f.changes()
+	changes, err := f.changes()
+	if err != nil {
+		return 0, err
+	}
 	inReplayOrder(changes)
 	for _, c := range changes {
 		switch {
