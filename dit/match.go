@@ -109,7 +109,7 @@ func (m *matcher) item(f *Filter, e *Entry) truth {
 		return isUndefined
 	}
 	if t != nil && t.Operational {
-		if derived := e.shape.model.derivedBy[t]; derived != nil {
+		if derived := e.shape.model.derivedBy[t]; derived != nil && !e.Has(t) { // a detached entry may hold its own
 			if derived.unindexed && !m.access.open {
 				m.work += workBetweenPauses // it may look at every hidden entry below
 			}

@@ -2,6 +2,7 @@ package ldapd
 
 import (
 	"sync"
+	"time"
 
 	"example.org/mds/dit"
 	"example.org/mds/schema"
@@ -46,13 +47,16 @@ func (s *Server) describe(version string) error {
 		return err
 	}
 	s.subschemaDN, err = s.schema.ParseDN(dit.SubschemaDN)
+	// Browsers reload the schema when this changes, and only a restart can change the schema.
+	loaded := time.Now().UTC().Format("20060102150405Z")
 	s.subschema = sync.OnceValues(func() (*dit.Entry, error) {
 		published := s.schema.Published()
 		return tree.Detached(s.subschemaDN,
 			s.attr("objectClass", "top", "subentry", "subschema", "extensibleObject"), s.attr("cn", "Subschema"),
 			s.attr("ldapSyntaxes", published.Syntaxes...), s.attr("matchingRules", published.MatchingRules...),
 			s.attr("matchingRuleUse", published.MatchingRuleUse...), s.attr("attributeTypes", published.AttributeTypes...),
-			s.attr("objectClasses", published.ObjectClasses...))
+			s.attr("objectClasses", published.ObjectClasses...),
+			s.attr("createTimestamp", loaded), s.attr("modifyTimestamp", loaded))
 	})
 	return err
 }

@@ -121,3 +121,12 @@ func TestUsersChangeTheirOwnPasswords(t *testing.T) {
 	must(conn.PasswordModify(ldap.NewPasswordModifyRequest("", "", "{SHA}not a hash")))
 	wantCode(t, "one that looks hashed", conn.Bind("uid=a,"+people, "{SHA}not a hash"), dit.Success)
 }
+
+func TestSubschemaSaysWhenItWasLoaded(t *testing.T) {
+	request := ldap.NewSearchRequest(dit.SubschemaDN, ldap.ScopeBaseObject, 0, 0, 0, false,
+		"(modifyTimestamp>=19990101000000Z)", []string{"createTimestamp", "modifyTimestamp"}, nil)
+	entries := must(start(t, setup{}).connect("").Search(request)).Entries
+	if len(entries) != 1 || len(entries[0].Attributes) != 2 {
+		t.Errorf("got %d entries, want the subschema with its two timestamps", len(entries))
+	}
+}
