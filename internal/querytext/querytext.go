@@ -16,6 +16,9 @@ import (
 	"example.org/mds/placement"
 )
 
+// maxTextBytes is below the limit for YAML, since a text is parsed before its query waits for a turn.
+const maxTextBytes = 128 << 10
+
 // Document is a valid query that remembers where its parts were written.
 type Document struct {
 	Query *placement.Query
@@ -43,14 +46,16 @@ var (
 func Parse(data []byte) (*Document, error) {
 	d := &Document{Query: new(placement.Query), lines: map[string]int{}}
 	text, err := io.ReadAll(textfile.Reader(bytes.NewReader(data)))
-	switch fits := err == nil && len(data) <= placement.MaxQueryBytes; {
-	case fits && startsAsClauses.Match(text):
-		err = d.readClauses(string(text))
-	case fits && startsAsAds.Match(text):
-		err = d.readAds(string(text))
-	default:
+	switch inClauses := startsAsClauses.Match(text); {
+	case err != nil || !inClauses && !startsAsAds.Match(text):
 		d.Query, err = placement.Parse(data)
 		return d, err
+	case len(text) > maxTextBytes:
+		err = errorAt(1, "a query in a text form has %d bytes, and the limit is %d; write a larger one in YAML or JSON", len(text), maxTextBytes)
+	case inClauses:
+		err = d.readClauses(string(text))
+	default:
+		err = d.readAds(string(text))
 	}
 	if err == nil {
 		err = d.Locate(d.Query.Validate())
