@@ -33,6 +33,9 @@ var (
 // seedChunk is how many entries of a seed share a commit, which holds them all in memory twice.
 const seedChunk = 4096
 
+// lockWait is how long another process has to let go of the file.
+const lockWait = 300 * time.Millisecond
+
 // ErrInUse means that another process has the data folder open.
 var ErrInUse = errors.New("the data folder is in use by another process")
 
@@ -47,10 +50,12 @@ func openStore(folder string) (*store, error) {
 		return nil, err
 	}
 	s := &store{path: filepath.Join(folder, storeFile)}
-	var err error
-	s.db, err = bbolt.Open(s.path, 0o600, &bbolt.Options{
-		Timeout: 300 * time.Millisecond, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType, NoStatistics: true,
-	})
+	err := checkPages(s.path)
+	if err == nil {
+		s.db, err = bbolt.Open(s.path, 0o600, &bbolt.Options{
+			Timeout: lockWait, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType, NoStatistics: true,
+		})
+	}
 	if errors.Is(err, bolterrors.ErrTimeout) {
 		return nil, fmt.Errorf("%s: %w", folder, ErrInUse)
 	} else if err != nil {
