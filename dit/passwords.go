@@ -93,7 +93,8 @@ func (t *Tree) preparePasswords(ctx context.Context, who Identity, w Write) (Wri
 	if e := access.snapshot.Lookup(w.Target()); e != nil {
 		w = mapPasswords(t.model, w, func(op ModOp, attribute Attribute, plain string) string {
 			if op == ModDelete && access.CanWrite(e, attribute.Type) {
-				for stored := range e.Values(attribute.Type) {
+				held := slices.Collect(e.Values(attribute.Type))
+				for _, stored := range held[:min(len(held), password.MaxTried)] {
 					if password.Verify(stored, plain) {
 						return stored
 					}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"example.org/mds/internal/password"
 	"example.org/mds/schema"
 )
 
@@ -100,4 +101,11 @@ func TestReferralsAreFoundWithoutTheAliases(t *testing.T) {
 			t.Errorf("%s is on the wrong level", want)
 		}
 	}
+}
+
+func TestDeletingAClearPasswordTriesFewHashes(t *testing.T) {
+	tree, last := open(t, config("")), "userPassword: "+password.Hash("secret")
+	write(t, tree, adding("o=t", append(numbered("userPassword: {SSHA}%d", password.MaxTried), last)...))
+	wantWrite(t, tree, admin, modifying("o=t", ModDelete, "userPassword: secret"), NoSuchAttribute)
+	write(t, tree, modifying("o=t", ModDelete, "userPassword: {SSHA}0"), modifying("o=t", ModDelete, "userPassword: secret"))
 }

@@ -17,12 +17,8 @@ import (
 	"example.org/mds/schema"
 )
 
-const (
-	// maxProven bounds the logins that are remembered, so that they need no second hashing.
-	maxProven = 1 << 17
-	// maxPasswords is how many of an entry's passwords a login tries.
-	maxPasswords = 8
-)
+// maxProven bounds the logins that are remembered, so that they need no second hashing.
+const maxProven = 1 << 17
 
 // Config describes who may log in.
 type Config struct {
@@ -119,7 +115,7 @@ func (a *Authenticator) account(dn schema.DN) (dit.Identity, []string) {
 		return dit.Identity{}, nil
 	}
 	stored := slices.Collect(e.Values(a.userPassword))
-	return dit.Identity{DN: e.DN()}, stored[:min(len(stored), maxPasswords)]
+	return dit.Identity{DN: e.DN()}, stored[:min(len(stored), password.MaxTried)]
 }
 
 func (a *Authenticator) identity(dn schema.DN) dit.Identity {

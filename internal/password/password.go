@@ -34,6 +34,9 @@ const (
 	maxBcryptCost = 14
 )
 
+// MaxTried is how many of an entry's passwords a clear one is tried against.
+const MaxTried = 8
+
 // slots keeps a flood of logins from taking every core and all the memory.
 var slots = make(chan struct{}, min(4, max(1, runtime.GOMAXPROCS(0)/2)))
 
