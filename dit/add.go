@@ -117,7 +117,8 @@ func (tx *Tx) restore(e *Entry, attribute Attribute) error {
 	} else if err != nil {
 		return err
 	}
-	value, at := checked.Values[0], time.Time{}
+	var at time.Time
+	value := checked.Values[0]
 	switch attribute.Type.Name() {
 	case "entryUUID":
 		e.uuid, err = uuid.Parse(value)

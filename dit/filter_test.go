@@ -16,7 +16,7 @@ func filterTree(t testing.TB) *Snapshot {
 func TestFilterText(t *testing.T) {
 	s := filterTree(t)
 	for filter, want := range map[string]string{
-		"cn=A": "cn=a", " (| (cn=a)\n (cn=b) ) ": "cn=a cn=b", "(cpuLoad1<=.5e0)": "cn=a", "(cpuLoad1>=9)": "cn=b",
+		"cn=A": "cn=a", "\t(| (cn=a)\n (cn=b) )\t": "cn=a cn=b", "(cpuLoad1<=.5e0)": "cn=a", "(cpuLoad1>=9)": "cn=b",
 		`(description=\28x\29\2a)`: "cn=a", `(description=*\2a)`: "cn=a", "(&)": "cn=a cn=b o=t", "(|)": "", "(!(cn=*))": "o=t",
 		"(cn:caseExactMatch:=A)": "", "(o:dn:=t)": "cn=a cn=b o=t", "(:dn:caseIgnoreMatch:=B)": "cn=b", "(cn~=B)": "cn=b",
 		`(cn:caseIgnoreSubstringsMatch:=B\2a)`: "cn=b",

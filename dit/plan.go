@@ -123,7 +123,8 @@ func (p *planner) collectAnd(f *Filter, budget int, top bool) bool {
 				continue
 			}
 			tried = true
-			end, fits := len(p.ids), false
+			var fits bool
+			end := len(p.ids)
 			if child.kind == filterAtLeast || child.kind == filterAtMost {
 				paired = p.otherBound(child, f.children[i+1:])
 				fits = p.collectItem(child, paired, budget, top)

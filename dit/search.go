@@ -20,7 +20,10 @@ type Query struct {
 func (s *Snapshot) Search(ctx context.Context, q *Query, who Identity) iter.Seq[*Entry] {
 	return func(yield func(*Entry) bool) {
 		c := s.Access(who).Cursor(ctx, q)
-		for e := c.Next(ctx); e != nil && yield(e); e = c.Next(ctx) {
+		for e := c.Next(ctx); e != nil; e = c.Next(ctx) {
+			if !yield(e) {
+				return
+			}
 		}
 	}
 }

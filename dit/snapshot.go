@@ -77,7 +77,10 @@ func (s *Snapshot) HasPointers() bool { return s.pointers.Len() > 0 }
 func (s *Snapshot) walkNames(names *nameTree, base string, scope Scope) iter.Seq[*Entry] {
 	return func(yield func(*Entry) bool) {
 		w := newWalk(names, base, scope)
-		for id, ok := w.next(); ok && yield(s.entries.get(id)); id, ok = w.next() {
+		for id, ok := w.next(); ok; id, ok = w.next() {
+			if !yield(s.entries.get(id)) {
+				return
+			}
 		}
 	}
 }
