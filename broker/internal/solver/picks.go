@@ -172,6 +172,9 @@ func (p *Problem) admits(chosen picks) bool {
 			return false
 		}
 		everyone = append(everyone, gather(group.Hosts, chosen[g])...)
+		if slices.ContainsFunc(group.Same, func(s Same) bool { return !s.shares(chosen[g]) }) {
+			return false
+		}
 		for _, c := range group.Caps {
 			if repeats(gather(c.Labels, chosen[g]), c.Max) {
 				return false

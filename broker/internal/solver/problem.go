@@ -21,6 +21,7 @@ type Group struct {
 	Hosts []int32   // the candidates, without repeats, in any order
 	Costs []float64 // the finite cost of each candidate
 	Caps  []Cap
+	Same  []Same
 	Pair  PairCost // paid by every unordered pair of members; nil if there is no pair rule
 }
 
@@ -29,6 +30,9 @@ type Cap struct {
 	Labels []int32 // a small non-negative number for each candidate
 	Max    int     // at least 1
 }
+
+// Same gives each candidate any number of labels, and asks that all members have one in common.
+type Same [][]int32
 
 // PairCost sets costs[i] to the cost of the pair (host, others[i]), or to +Inf if that pair is forbidden.
 // It is symmetric and safe for concurrent use. If others holds host itself, that cost is ignored.

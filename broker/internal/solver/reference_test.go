@@ -37,6 +37,21 @@ func groupCost(group *Group, hosts []int32) (total float64) {
 			}
 		}
 	}
+	for _, same := range group.Same {
+		holders, shared := map[int32]map[int32]bool{}, false
+		for _, host := range hosts {
+			for _, label := range same[slices.Index(group.Hosts, host)] {
+				if holders[label] == nil {
+					holders[label] = map[int32]bool{}
+				}
+				holders[label][host] = true
+				shared = shared || len(holders[label]) == len(hosts)
+			}
+		}
+		if !shared {
+			return inf
+		}
+	}
 	return total
 }
 
@@ -188,4 +203,28 @@ func smallProblem(random *rand.Rand) *Problem {
 		}
 	}
 	return p
+}
+
+// confine gives most groups Same rules whose labels are apart, nested or overlapping. Like groups often stay alike.
+func confine(random *rand.Rand, p *Problem) {
+	for g := range p.Groups {
+		group := &p.Groups[g]
+		if g > 0 && slices.Equal(group.Hosts, p.Groups[g-1].Hosts) && random.IntN(4) > 0 {
+			group.Same = p.Groups[g-1].Same
+			continue
+		}
+		for range []int{0, 1, 1, 1, 2}[random.IntN(5)] {
+			same, labels, shape := make(Same, len(group.Hosts)), 2+random.Int32N(3), random.IntN(3)
+			for i := range same {
+				same[i] = []int32{random.Int32N(labels)}
+				switch shape {
+				case 1:
+					same[i] = append(same[i], labels+same[i][0]/2)
+				case 2:
+					same[i] = append(same[i], random.Int32N(labels), random.Int32N(labels))[random.IntN(7)/2:]
+				}
+			}
+			group.Same = append(group.Same, same)
+		}
+	}
 }

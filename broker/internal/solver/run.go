@@ -20,11 +20,15 @@ type limits struct {
 	stacked          int   // candidates that the stacks of a branch and bound may hold
 	starCells        int   // pair costs that a star bound may read
 	firstBudget      int64 // work in the first stage of a search
+
+	domainCells int           // candidates in all the domains of a group
+	firstTurn   time.Duration // for a hard problem that one choice of domains leaves
 }
 
 var defaultLimits = limits{
 	directCells: 1 << 21, directCandidates: 4096, cells: 4 << 20, candidates: 16384,
 	stacked: 400_000, starCells: 50_000_000, firstBudget: 200_000,
+	domainCells: 8 << 20, firstTurn: 4 * time.Millisecond,
 }
 
 const (
@@ -97,7 +101,7 @@ func (r *run) add(found Placement) {
 	r.pool = slices.Insert(r.pool, at, found)
 	if len(r.pool) >= r.top {
 		r.pool = r.pool[:r.top]
-		r.cutoffBits.Store(math.Float64bits(r.pool[r.top-1].Cost * (1 - tolerance)))
+		r.cutoffBits.Store(math.Float64bits(min(r.cutoff(), r.pool[r.top-1].Cost*(1-tolerance))))
 	}
 }
 

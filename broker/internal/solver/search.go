@@ -111,7 +111,7 @@ func (t *team) parallel(workers int, job func(*member)) {
 
 // finish adds the placements that symmetry hid. Until they are in, nothing is proved beyond the best one.
 func (t *team) finish(floor float64) float64 {
-	if t.run.top > 1 && floor >= t.run.cutoff() && !t.run.shared && !t.mirror(t.run.meter()) {
+	if t.run.top > 1 && t.run.best() != nil && floor >= t.run.cutoff() && !t.run.shared && !t.mirror(t.run.meter()) {
 		return min(floor, t.run.pool[0].Cost*(1-2*tolerance))
 	}
 	return floor

@@ -24,19 +24,29 @@ func solve(ctx context.Context, p *Problem, opt Options, lim limits) Result {
 			r.offer(m, p, picks)
 		}
 	}
-	narrowed := opt.TopHalf || opt.TopN > 0
-	if narrowed {
-		// Only what is proved of the whole problem may be reported.
-		whole := newRun(ctx, Options{}, lim)
-		whole.relax(whole.meter(), p, 0)
-		if whole.floor < inf {
-			r.search(m, p.narrow(m, opt))
-		}
-		r.floor = whole.floor
+	if p.confined() {
+		r.chooseDomains(m, p, opt)
 	} else {
-		r.search(m, p)
+		r.pursue(m, p, opt)
 	}
-	return r.result(narrowed || opt.FirstAnswer)
+	return r.result(opt.narrows() || opt.FirstAnswer)
+}
+
+func (opt Options) narrows() bool { return opt.TopHalf || opt.TopN > 0 }
+
+// pursue searches all the candidates, or those that a shortcut leaves.
+func (r *run) pursue(m *meter, p *Problem, opt Options) {
+	if !opt.narrows() {
+		r.search(m, p)
+		return
+	}
+	// Only what is proved of the whole problem may be reported.
+	whole := newRun(r.ctx, Options{}, r.limits)
+	whole.floor = r.floor
+	if whole.relax(whole.meter(), p, 0); whole.floor < inf {
+		r.search(m, p.narrow(m, opt))
+	}
+	r.floor = whole.floor
 }
 
 // search fills the run's pool and raises its floor.

@@ -59,16 +59,26 @@ func honest(p *Problem, opt Options, got Result, costs []float64) error {
 	return nil
 }
 
-func TestAgainstExhaustiveSearch(t *testing.T) {
+func TestAgainstExhaustiveSearch(t *testing.T) { compareWithExhaustiveSearch(t, smallProblem) }
+
+func TestSameAgainstExhaustiveSearch(t *testing.T) {
+	compareWithExhaustiveSearch(t, func(random *rand.Rand) *Problem {
+		p := smallProblem(random)
+		confine(random, p)
+		return p
+	})
+}
+
+func compareWithExhaustiveSearch(t *testing.T, draw func(*rand.Rand) *Problem) {
 	// Short stages make the search lean on floors, restarts and handing over nodes; low thresholds make it shrink.
 	staged, shrinking, stackless := defaultLimits, defaultLimits, defaultLimits
-	staged.firstBudget = 10
+	staged.firstBudget, staged.firstTurn = 10, 1
 	shrinking.firstBudget, shrinking.directCells, shrinking.directCandidates = 10, 0, 0
 	stackless.firstBudget, stackless.directCells, stackless.cells, stackless.stacked = 100, 0, 60, 40
 
 	for seed := range *problems {
 		random := rand.New(rand.NewPCG(uint64(seed), 1))
-		p := smallProblem(random)
+		p := draw(random)
 		costs := allCosts(p)
 		check := func(ctx context.Context, name string, opt Options, lim limits, solvable, unsolvable []Status) Result {
 			t.Helper()

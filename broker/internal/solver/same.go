@@ -1,0 +1,196 @@
+package solver
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+)
+
+// chooser is a branch and bound that gives each group with Same rules one of its domains. What remains then is a case:
+// a problem without such rules.
+type chooser struct {
+	*meter
+	problem *Problem
+	options Options
+
+	order    []int     // the groups that need a domain, largest first
+	familyOf []*family // by group; nil for one that needs none
+	families []*family
+	chosen   []domain // by group
+	free     float64  // what the groups that need no domain cost at least
+
+	floor float64 // of all that has been searched or skipped, apart from the open cases
+	open  []*domainCase
+	turn  time.Duration // for one case that may be hard
+}
+
+// domainCase keeps the search of one case between its turns.
+type domainCase struct {
+	chosen []domain
+	run    *run
+}
+
+func (p *Problem) confined() bool {
+	return slices.ContainsFunc(p.Groups, func(g Group) bool { return len(g.Same) > 0 })
+}
+
+// chooseDomains is pursue for a problem with Same rules.
+func (r *run) chooseDomains(m *meter, p *Problem, opt Options) {
+	c := &chooser{meter: m, problem: p, options: opt, floor: inf, turn: r.limits.firstTurn}
+	c.familyOf, c.chosen = make([]*family, len(p.Groups)), make([]domain, len(p.Groups))
+	if r.raise(c.bound(p)); r.over() || !c.findFamilies() {
+		return
+	}
+	c.free = c.bound(c.decided())
+	c.branch(0, 0, r.floor)
+	for len(c.open) > 0 {
+		cases := c.open
+		slices.SortStableFunc(cases, func(a, b *domainCase) int { return cmp.Compare(a.run.floor, b.run.floor) })
+		// Each turn starts its proof again, so turns grow fast, and the last case takes all the time that is left.
+		if c.open, c.turn = nil, 4*c.turn; len(cases) == 1 || cases[1].run.floor >= r.cutoff() {
+			c.turn = 0
+		}
+		for _, open := range cases {
+			c.settle(open)
+		}
+	}
+	r.raise(c.floor)
+}
+
+func (c *chooser) findFamilies() bool {
+	p := c.problem
+	for g := range p.Groups {
+		group := &p.Groups[g]
+		if len(group.Same) == 0 {
+			continue
+		}
+		at := slices.IndexFunc(c.families, func(f *family) bool { return f.admits(group) })
+		if at < 0 {
+			domains, ok := group.domains(c.meter)
+			if !ok {
+				return false
+			}
+			at, c.families = len(c.families), append(c.families, &family{Group: group, domains: domains, interchangeable: c.run.top == 1})
+		}
+		f := c.families[at]
+		linked := slices.ContainsFunc(p.Links, func(l Link) bool { return l.A == g || l.B == g })
+		f.interchangeable = f.interchangeable && !linked && group.Pair == nil && len(group.Caps) == 0
+		c.order, c.familyOf[g], f.left = append(c.order, g), f, f.left+1
+	}
+	slices.SortStableFunc(c.order, func(g, h int) int { return cmp.Compare(p.Groups[h].Size, p.Groups[g].Size) })
+	for _, f := range c.families {
+		f.measure(c.meter)
+	}
+	return !c.stopped
+}
+
+// bound is what a problem costs at least under its node costs and caps alone.
+func (c *chooser) bound(p *Problem) float64 {
+	if len(p.Groups) == 0 {
+		return 0
+	}
+	r := newRun(c.run.ctx, Options{}, c.run.limits)
+	r.relax(r.meter(), p, 0)
+	return r.floor
+}
+
+// decided is the part of the problem, without its links, whose groups have a domain or need none.
+func (c *chooser) decided() *Problem { return c.within(c.chosen) }
+
+func (c *chooser) within(chosen []domain) *Problem {
+	part := &Problem{Twins: c.problem.Twins}
+	for g, group := range c.problem.Groups {
+		if chosen[g] != nil {
+			group = group.subset(chosen[g])
+		} else if len(group.Same) > 0 {
+			continue
+		}
+		c.spend(10 * len(group.Hosts))
+		part.Groups = append(part.Groups, group)
+	}
+	return part
+}
+
+// skips reports whether placements that cost at least floor are not to be searched, and then accounts for them.
+func (c *chooser) skips(floor float64) bool {
+	if c.poll(); floor < c.run.cutoff() && !c.stopped {
+		return false
+	}
+	c.floor = min(c.floor, floor)
+	return true
+}
+
+// branch tries the domains for order[depth]. The groups before it have berths that cost paid.
+func (c *chooser) branch(depth int, paid, floor float64) {
+	if depth == len(c.order) {
+		r := newRun(c.run.ctx, c.options, c.run.limits)
+		r.floor = floor
+		c.settle(&domainCase{slices.Clone(c.chosen), r})
+		return
+	}
+	if depth > 0 { // berths do not show that different groups compete for hosts
+		together := c.bound(c.decided())
+		for _, f := range c.families {
+			together += f.alone()
+		}
+		floor = max(floor, together)
+	}
+	g := c.order[depth]
+	f, others := c.familyOf[g], c.free+paid
+	for _, other := range c.families {
+		if other != f {
+			total, _ := other.vacant(other.left)
+			others += total
+		}
+	}
+	var closed []int
+	for _, b := range f.berths {
+		if b.rank != f.taken[b.domain] || f.closed[b.domain] {
+			continue
+		}
+		siblings, _ := f.vacant(f.left - 1)
+		_, last := f.vacant(f.left)
+		least := max(floor, others+siblings+max(b.cost, last))
+		if c.skips(least) {
+			break // the later berths cost no less
+		}
+		c.chosen[g], f.left = f.domains[b.domain], f.left-1
+		f.taken[b.domain]++
+		c.branch(depth+1, paid+b.cost, least)
+		f.taken[b.domain]--
+		c.chosen[g], f.left = nil, f.left+1
+		if f.interchangeable {
+			f.closed[b.domain], closed = true, append(closed, b.domain)
+		}
+	}
+	for _, d := range closed {
+		f.closed[d] = false
+	}
+}
+
+// settle searches a case for placements that beat those found so far. If its turn runs out, it stays open.
+func (c *chooser) settle(open *domainCase) {
+	r := open.run
+	if c.skips(r.floor) {
+		return
+	}
+	p := c.within(open.chosen)
+	p.Links = c.problem.Links
+	hard := p.paired() || slices.ContainsFunc(p.Groups, func(g Group) bool { return len(g.Caps) > 1 })
+	end := time.Now().Add(c.turn)
+	limited := hard && c.turn > 0 && (c.run.deadline.IsZero() || end.Before(c.run.deadline))
+	if r.deadline = c.run.deadline; limited {
+		r.deadline = end
+	}
+	r.cutoffBits.Store(math.Float64bits(min(r.cutoff(), c.run.cutoff())))
+	r.pursue(r.meter(), p, c.options)
+	for _, found := range r.pool {
+		c.run.add(found)
+	}
+	if limited && r.floor < r.cutoff() && !time.Now().Before(end) {
+		c.open = append(c.open, open)
+	} else {
+		c.floor = min(c.floor, r.floor)
+	}
+}
