@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -68,6 +69,9 @@ func (b *Broker) decide(ctx context.Context, j *job) (*placement.Result, error) 
 	}
 	e.Groups = append([]placement.Funnel{}, j.funnels...)
 	e.Summary = summary(result.Status, &e)
+	if e.OutOfService = j.scope.outOfService; e.OutOfService > 0 {
+		e.Summary += fmt.Sprintf(" Hosts out of service: %d.", e.OutOfService)
+	}
 	result.Explanation = &e
 	return result, nil
 }
@@ -117,9 +121,14 @@ func (j *job) attempt(ctx, turn context.Context, workers int) (done bool) {
 	return ranToEnd || found.Status == solver.Optimal || found.Status == solver.Infeasible
 }
 
-// mayBeHard is false of an assignment problem: no rule on pairs, and one max_per in a group at most.
+// mayBeHard is false of an assignment problem: no rule on pairs, one max_per in a group at most, and same in
+// one group at most.
 func mayBeHard(p *solver.Problem) bool {
-	return len(p.Links) > 0 || slices.ContainsFunc(p.Groups, func(g solver.Group) bool { return g.Pair != nil || len(g.Caps) > 1 })
+	confined := 0
+	for _, g := range p.Groups {
+		confined += count(len(g.Same) > 0)
+	}
+	return confined > 1 || len(p.Links) > 0 || slices.ContainsFunc(p.Groups, func(g solver.Group) bool { return g.Pair != nil || len(g.Caps) > 1 })
 }
 
 func (j *job) prepare(ctx context.Context) bool {

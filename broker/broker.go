@@ -71,6 +71,7 @@ type types struct {
 	host                                             *schema.ObjectClass
 	objectClass, hostName, modifyTimestamp, password *schema.AttributeType
 	representative, coordinate, latency, bandwidth   *schema.AttributeType
+	outOfService                                     *schema.AttributeType
 }
 
 // New returns a broker, which must be closed.
@@ -82,6 +83,7 @@ func New(directory Directory, options Options) *Broker {
 			host: s.Class("GlobusHost"), objectClass: s.Type("objectClass"), hostName: s.Type("hostName"), password: s.Type("userPassword"),
 			modifyTimestamp: s.Type("modifyTimestamp"), representative: s.Type("representative"),
 			coordinate: s.Type("networkCoordinate"), latency: s.Type("latencyTo"), bandwidth: s.Type("bandwidthTo"),
+			outOfService: s.Type("outOfService"),
 		},
 		aliases:   map[string]*schema.AttributeType{"load": s.Type("cpuLoad1"), "os": s.Type("OStype")},
 		locations: make(map[string]string),

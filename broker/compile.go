@@ -75,6 +75,9 @@ func (c *compiler) group(ctx context.Context, g int) {
 	if len(group.Current) > 0 && c.request.MovePenalty > 0 {
 		add(fmt.Sprintf("groups[%d].current", g), c.moveRule(group.Current))
 	}
+	for i, name := range group.Same {
+		add(fmt.Sprintf("groups[%d].same[%d]", g, i), c.sameRule(name))
+	}
 	for _, name := range slices.Sorted(maps.Keys(group.MaxPer)) {
 		add(fmt.Sprintf("groups[%d].max_per.%s", g, name), c.capRule(name, group.MaxPer[name]))
 	}
@@ -274,17 +277,9 @@ func (c *compiler) moveRule(current []string) rule {
 
 func (c *compiler) capRule(name string, most int) rule {
 	t := c.request.attributes[name]
-	labels := c.columns.labels[t].First
-	values := func(_ *curve, hosts []int32, out []float64) {
-		for i, host := range hosts {
-			if out[i] = float64(labels.At(host)); out[i] == hostindex.None {
-				out[i] = math.NaN()
-			}
-		}
-	}
 	return rule{
 		Rule: placement.Rule{Text: fmt.Sprintf("at most %d per %s", most, name)}, subject: name,
-		kind: onLabels, curve: anyValue, values: c.masked(t, values), most: most,
+		kind: onLabels, curve: anyValue, values: c.masked(t, labelValues(c.columns.labels[t])), most: most,
 	}
 }
 

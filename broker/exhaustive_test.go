@@ -38,6 +38,8 @@ func (d dice) host(name string, sparse bool) map[string]string {
 	set(0.9, "cpuLoad1", float64(d.IntN(40))/4)
 	set(0.9, "freeDisk", pick(d, 100, 400, 2000))
 	set(0.9, "site", pick(d, "x", "y", "z"))
+	set(0.9, "description", pick(d, "p", "q", "p,q", "q,r", "r,p", "p,q,r"))
+	set(0.08, "outOfService", "drained")
 	set(0.5, "networkCoordinate", fmt.Sprint(d.IntN(60), d.IntN(60), d.IntN(60)))
 	if sparse && name > "b" {
 		set(0.9, "representative", pick(d, "a", "b"))
@@ -89,6 +91,9 @@ func (d dice) group(name string, size int) placement.Group {
 	}
 	if d.maybe(0.25) {
 		group.Near = []placement.NearRule{{Host: pick(d, "a", "e", "gateway"), Required: atMost(100), Preferred: atMost(30), Penalty: 1}}
+	}
+	if d.maybe(0.3) {
+		group.Same = pick(d, []string{"site"}, []string{"description"}, []string{"description", "OStype"})
 	}
 	if d.maybe(0.4) {
 		group.Current = someNames[d.IntN(4):][:size]
@@ -180,7 +185,7 @@ func (m model) change(g *grid, d dice, name string, values map[string]string) {
 		g.write(&dit.Delete{DN: hostDN(name)})
 	default:
 		m[name] = values
-		g.set(name, append(m.lines(name), "cpuLoad1", "freeDisk", "site", "networkCoordinate", "representative", "latencyTo", "bandwidthTo")...)
+		g.set(name, append(m.lines(name), "description", "outOfService", "cpuLoad1", "freeDisk", "site", "networkCoordinate", "representative", "latencyTo", "bandwidthTo")...)
 	}
 }
 
@@ -219,6 +224,13 @@ func checkResult(t *testing.T, m model, q *placement.Query, result placement.Res
 
 func checkExplanation(t *testing.T, m model, q *placement.Query, e *placement.Explanation) {
 	t.Helper()
+	inService := 0
+	for _, values := range m {
+		inService += count(values["outOfService"] == "")
+	}
+	if e.OutOfService != len(m)-inService {
+		t.Errorf("%d hosts out of service, want %d", e.OutOfService, len(m)-inService)
+	}
 	var conflict []string
 	for _, member := range e.Conflict {
 		conflict = append(conflict, member.Field)
@@ -234,7 +246,7 @@ func checkExplanation(t *testing.T, m model, q *placement.Query, e *placement.Ex
 			t.Errorf("the conflict does not need %s", field)
 		}
 	}
-	if len(e.Relaxations) == 0 && len(m) >= len(q.Groups) {
+	if len(e.Relaxations) == 0 && inService >= len(q.Groups) {
 		t.Errorf("no relaxation")
 	}
 	for _, relaxation := range e.Relaxations {
@@ -251,12 +263,12 @@ func checkExplanation(t *testing.T, m model, q *placement.Query, e *placement.Ex
 		}
 		got := funnel.Hosts
 		for _, step := range funnel.Steps {
-			if !strings.Contains(step.Field, "max_per") {
+			if !strings.Contains(step.Field, "max_per") && !strings.Contains(step.Field, "same") {
 				got = step.Left
 			}
 		}
-		if funnel.Hosts != len(m) || got != left {
-			t.Errorf("group %d counts %d of %d hosts, want %d of %d", i, got, funnel.Hosts, left, len(m))
+		if funnel.Hosts != inService || got != left {
+			t.Errorf("group %d counts %d of %d hosts, want %d of %d", i, got, funnel.Hosts, left, inService)
 		}
 	}
 }
@@ -276,6 +288,7 @@ func keep(q *placement.Query, kept func(field string) bool) *placement.Query {
 	for i, group := range q.Groups {
 		at := fmt.Sprintf("groups[%d].", i)
 		group.Node, group.Near, group.Pairs = keepItems(group.Node, at+"node", kept), keepItems(group.Near, at+"near", kept), keepItems(group.Pairs, at+"pairs", kept)
+		group.Same = keepItems(group.Same, at+"same", kept)
 		if !kept(at + "filter") {
 			group.Filter = ""
 		}

@@ -122,7 +122,7 @@ func summary(status placement.Status, e *placement.Explanation) string {
 		return "The search ended with no placement and no proof that there is none. Allow more time, or use no shortcut."
 	}
 	if e.Groups[0].Hosts == 0 {
-		return "There is no host that the caller may read in the searched part of the directory."
+		return "There is no host in service that the caller may read in the searched part of the directory."
 	}
 	const shown = 12
 	var texts, ways []string

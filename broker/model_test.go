@@ -11,7 +11,7 @@ import (
 )
 
 // model is the meaning of a query written plainly, sharing no code with the broker. It maps a host's name to its values.
-// A measurement has a key like "latency b".
+// A measurement has a key like "latency b", and commas part several values.
 type model map[string]map[string]string
 
 var never = math.Inf(1)
@@ -21,7 +21,9 @@ func (m model) lines(host string) (lines []string) {
 		if metric, to, isLink := strings.Cut(key, " "); isLink {
 			key, value = metric+"To", to+" "+value
 		}
-		lines = append(lines, key+": "+value)
+		for value := range strings.SplitSeq(value, ",") {
+			lines = append(lines, key+": "+value)
+		}
 	}
 	slices.Sort(lines)
 	return lines
@@ -70,6 +72,9 @@ func price(value float64, known bool, required, preferred placement.Range, penal
 }
 
 func (m model) hostPrice(q *placement.Query, group placement.Group, host string) (total float64) {
+	if m[host]["outOfService"] != "" {
+		return never
+	}
 	if attribute, value, ok := strings.Cut(strings.Trim(group.Filter, "()"), "="); ok && m[host][attribute] != value {
 		return never
 	}
@@ -102,6 +107,18 @@ func (m model) groupPrice(q *placement.Query, group placement.Group, hosts []str
 			if counts[value]++; !known || counts[value] > most {
 				return never
 			}
+		}
+	}
+	for _, attribute := range group.Same {
+		counts, shared := make(map[string]int), false
+		for _, host := range hosts {
+			for value := range strings.SplitSeq(m[host][attribute], ",") {
+				counts[value]++
+				shared = shared || value != "" && counts[value] == len(hosts)
+			}
+		}
+		if !shared {
+			return never
 		}
 	}
 	for i, a := range hosts {

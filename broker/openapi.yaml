@@ -257,6 +257,7 @@ components:
           type: object
           description: By attribute, how many hosts of the group may share a value.
           additionalProperties: {type: integer, minimum: 1}
+        same: {type: array, maxItems: 4, items: {type: string}, description: Attributes of which all the hosts must share a value.}
         current: {type: array, items: {type: string}, description: The names of the hosts that the group has now.}
     Range:
       type: object
@@ -408,6 +409,7 @@ components:
       properties:
         summary: {type: string, description: For people. It may change between versions.}
         groups: {type: array, items: {$ref: "#/components/schemas/Funnel"}}
+        out_of_service: {type: integer, description: The hosts left out because they have the attribute outOfService.}
         conflict: {type: array, items: {$ref: "#/components/schemas/Rule"}, description: Sizes and rules that are proved to have no placement.}
         minimal: {type: boolean, description: Whether the conflict is proved to vanish without any one member.}
         relaxations: {type: array, items: {$ref: "#/components/schemas/Relaxation"}, description: A placement was found under each.}
@@ -424,7 +426,7 @@ components:
       required: [field, text, left]
       properties:
         <<: *rule
-        left: {type: integer, description: The hosts that remain. For max_per it is how many the group could take together.}
+        left: {type: integer, description: The hosts that remain. For max_per it is how many the group could take together. For same it is the most that share one value.}
         lacking: {type: integer, description: The hosts ruled out because they have no value.}
     Relaxation:
       type: object

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"example.org/mds/broker/internal/hostindex"
 	"example.org/mds/broker/internal/solver"
 	"example.org/mds/placement"
 )
@@ -19,6 +20,7 @@ const (
 	onHosts    ruleKind = iota
 	onMoves             // on hosts too, but it forbids none
 	onLabels            // max_per: the values are label numbers
+	onSame              // likewise
 	onPairs             // within a group
 	onAllPairs          // between two groups
 	onOnePair
@@ -31,11 +33,12 @@ type rule struct {
 	kind         ruleKind
 	group, other int // equal, unless the rule is between groups
 	curve        curve
-	values       hostValues // nil for a rule on pairs
-	most         int        // hosts with one label
-	network      *network   // for latency and bandwidth
-	reference    *reference // for near
-	floor        float64    // for a rank: what each value has had taken off
+	values       hostValues       // nil for a rule on pairs
+	most         int              // hosts with one label
+	column       hostindex.Labels // for same
+	network      *network         // for latency and bandwidth
+	reference    *reference       // for near
+	floor        float64          // for a rank: what each value has had taken off
 }
 
 // plan is a query compiled against one state of the directory. Its methods never change it.
@@ -141,7 +144,7 @@ func pairCost(rules ...rule) solver.PairCost {
 func (p plan) group(g int) (solver.Group, placement.Funnel) {
 	group := solver.Group{Size: p.sizes[g], Hosts: slices.Clone(p.hosts), Costs: make([]float64, len(p.hosts))}
 	funnel := placement.Funnel{Name: p.names[g], Size: p.sizes[g], Hosts: len(p.hosts)}
-	var pairs, caps []rule
+	var pairs, caps, sames []rule
 	for _, r := range p.rules {
 		switch {
 		case r.group != g:
@@ -156,7 +159,14 @@ func (p plan) group(g int) (solver.Group, placement.Funnel) {
 			if r.kind == onLabels {
 				caps = append(caps, r)
 			}
+			if r.kind == onSame {
+				sames = append(sames, r)
+				_, funnel.Steps[len(funnel.Steps)-1].Left = r.commonest(group.Hosts)
+			}
 		}
+	}
+	for i := 0; i < len(sames) && group.Size > 1; i++ {
+		group.Same = append(group.Same, sames[i].allLabels(group.Hosts))
 	}
 	for i, r := range caps { // the compiler puts them after the other rules on hosts
 		labels, room := r.labels(group.Hosts)
@@ -206,6 +216,11 @@ func (p plan) cost(groups [][]int32) float64 {
 		}
 		if r.kind == onLabels {
 			if _, room := r.labels(groups[r.group]); room < p.sizes[r.group] {
+				return forbidden
+			}
+		}
+		if r.kind == onSame {
+			if _, holders := r.commonest(groups[r.group]); holders < p.sizes[r.group] {
 				return forbidden
 			}
 		}

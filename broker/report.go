@@ -38,6 +38,11 @@ func (j *job) report(groups [][]int32) placement.Placement {
 				found.Moves++
 			}
 		}
+		for i := range j.plan.rules {
+			if r := &j.plan.rules[i]; r.group == g && r.kind == onSame {
+				j.noteShared(r, hosts, placed)
+			}
+		}
 		slices.SortFunc(placed, func(a, b placement.Host) int { return cmp.Compare(a.Name, b.Name) })
 		found.Groups[g].Hosts = placed
 	}

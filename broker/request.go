@@ -53,6 +53,7 @@ func (b *Broker) resolve(who dit.Identity, query *placement.Query) (*request, er
 	if used := len(r.numbers) + len(r.labels); used > maxAttributes {
 		return nil, fieldError("groups", "%d different attributes, and the limit is %d", used, maxAttributes)
 	}
+	r.labels[b.types.outOfService] = true
 	return r, nil
 }
 
@@ -74,6 +75,13 @@ func (b *Broker) resolveGroup(r *request, g int) error {
 	}
 	for _, name := range slices.Sorted(maps.Keys(group.MaxPer)) {
 		t, err := b.attribute(fmt.Sprintf("groups[%d].max_per", g), name)
+		if err != nil {
+			return err
+		}
+		r.attributes[name], r.labels[t] = t, true
+	}
+	for i, name := range group.Same {
+		t, err := b.attribute(fmt.Sprintf("groups[%d].same[%d]", g, i), name)
 		if err != nil {
 			return err
 		}

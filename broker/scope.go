@@ -37,11 +37,12 @@ type scope struct {
 	histories map[*schema.AttributeType]*history
 
 	// These are set by survey.
-	hosts    []int32 // the hosts that may be placed
-	named    []int32 // by name: the visible host that has it, or None
-	mayRead  map[*schema.AttributeType]mask
-	networks map[placement.Metric]*network
-	choices  map[*placement.NodeRule]*choices
+	hosts        []int32 // the hosts that may be placed
+	outOfService int     // how many more there would be, were they in service
+	named        []int32 // by name: the visible host that has it, or None
+	mayRead      map[*schema.AttributeType]mask
+	networks     map[placement.Metric]*network
+	choices      map[*placement.NodeRule]*choices
 }
 
 // mask is a set of hosts. The nil mask has them all.
@@ -160,6 +161,12 @@ func (s *scope) survey() {
 	if shared {
 		s.hosts = slices.DeleteFunc(s.hosts, func(host int32) bool { return s.named[c.names.First.At(host)] != host })
 	}
+	// This holds whoever may read the reason: to hide it must not put a broken host back to work.
+	visible := len(s.hosts)
+	if reasons := c.labels[s.types.outOfService].First; reasons != nil && !reasons.Empty() {
+		s.hosts = slices.DeleteFunc(s.hosts, func(host int32) bool { return reasons.At(host) != hostindex.None })
+	}
+	s.outOfService = visible - len(s.hosts)
 }
 
 func (s *scope) hostNamed(name int32) int32 {

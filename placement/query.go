@@ -50,6 +50,8 @@ type Group struct {
 	Rank string `json:"rank,omitempty" yaml:"rank,omitempty"`
 	// MaxPer gives, by attribute, how many hosts of the group may share a value.
 	MaxPer map[string]int `json:"max_per,omitempty" yaml:"max_per,omitempty"`
+	// Same lists attributes of which all the hosts must share a value.
+	Same []string `json:"same,omitempty" yaml:"same,omitempty"`
 	// Current names the hosts that the group has now.
 	Current []string `json:"current,omitempty" yaml:"current,omitempty"`
 }

@@ -109,6 +109,8 @@ type Explanation struct {
 	// Summary is the rest in a sentence or two, and may change between versions.
 	Summary string   `json:"summary"`
 	Groups  []Funnel `json:"groups"`
+	// OutOfService counts the hosts that were left out, before any rule, because they have the attribute outOfService.
+	OutOfService int `json:"out_of_service,omitempty"`
 	// Conflict is a set of sizes and rules that is proved to have no placement. Only an Infeasible result has one.
 	Conflict []Rule `json:"conflict,omitempty"`
 	// Minimal is true if the conflict is proved to vanish when any one member is left out.
@@ -129,7 +131,8 @@ type Funnel struct {
 // Step is the effect of one rule on the hosts that the earlier ones left.
 type Step struct {
 	Rule
-	// Left counts the hosts that remain. For max_per it is how many of them the group could take together.
+	// Left counts the hosts that remain. For max_per it is how many of them the group could take together, and for same
+	// it is the most that share one value.
 	Left int `json:"left"`
 	// Lacking counts the hosts that were ruled out because they have no value.
 	Lacking int `json:"lacking,omitempty"`

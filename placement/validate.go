@@ -23,6 +23,7 @@ const (
 	maxReplyHosts  = 50_000     // in all placements together
 	maxReplyPairs  = 10_000_000 // over all rules and placements
 	maxGroupRules  = 64
+	maxSame        = 4
 	maxBetween     = 2_016 // one for each pair of maxGroups
 	maxValues      = 10_000
 	maxTop         = 100
@@ -173,6 +174,7 @@ func (c *checker) group(field string, g *Group) {
 	c.expression(field+".constraint", g.Constraint)
 	c.expression(field+".rank", g.Rank)
 	c.count(field, len(g.Node)+len(g.Near)+len(g.Pairs)+len(g.MaxPer), maxGroupRules, "node, near, pairs and max_per rules")
+	c.count(field+".same", len(g.Same), maxSame, "attributes")
 	c.count(field+".current", len(g.Current), maxHosts, "hosts")
 	if c.fault != nil {
 		return
@@ -193,6 +195,9 @@ func (c *checker) group(field string, g *Group) {
 	for _, attribute := range slices.Sorted(maps.Keys(g.MaxPer)) {
 		c.name(field+".max_per", attribute)
 		c.that(g.MaxPer[attribute] >= 1, field+".max_per."+attribute, "must be at least 1, not %d", g.MaxPer[attribute])
+	}
+	for i, attribute := range g.Same {
+		c.name(fmt.Sprintf("%s.same[%d]", field, i), attribute)
 	}
 	for i, host := range g.Current {
 		c.name(fmt.Sprintf("%s.current[%d]", field, i), host)

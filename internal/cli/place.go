@@ -26,7 +26,7 @@ const (
 )
 
 func placeCommand() *cobra.Command {
-	var output string
+	var output, group string
 	var watch bool
 	cmd := &cobra.Command{
 		Use:   "place FILE",
@@ -40,11 +40,18 @@ no placement, and 3 if the search ended with neither a placement nor a proof.`,
 		Args:    cobra.ExactArgs(1),
 	}
 	server := remoteFlags(cmd, "")
-	cmd.Flags().StringVarP(&output, "output", "o", "table", "`format`: table or json")
+	cmd.Flags().StringVarP(&output, "output", "o", "table", "`format`: table, json, nodelist (for Slurm) or hostfile (for MPI)")
+	cmd.Flags().StringVar(&group, "group", "", "in a nodelist or hostfile, only the group with this `name`")
 	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "keep going, and print each new best placement")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if output != "table" && output != "json" {
-			return fmt.Errorf("--output takes table or json, not %q", output)
+		hostsOnly := hostFormats[output] != nil
+		switch {
+		case !hostsOnly && output != "table" && output != "json":
+			return fmt.Errorf("--output takes table, json, nodelist or hostfile, not %q", output)
+		case hostsOnly && watch:
+			return errors.New("--watch needs --output table or json")
+		case !hostsOnly && group != "":
+			return errors.New("--group needs --output nodelist or hostfile")
 		}
 		query, err := readQuery(cmd, args[0])
 		if err != nil {
@@ -59,6 +66,9 @@ no placement, and 3 if the search ended with neither a placement nor a proof.`,
 			return err
 		}
 		defer reply.Body.Close()
+		if hostsOnly {
+			return showHosts(cmd.OutOrStdout(), cmd.ErrOrStderr(), reply.Body, output, group)
+		}
 		err = show(cmd.OutOrStdout(), reply.Body, output == "json")
 		if watch && cmd.Context().Err() != nil {
 			return nil // an interrupt is how a watch is meant to end
@@ -96,13 +106,9 @@ func readQuery(cmd *cobra.Command, path string) ([]byte, error) {
 
 func showResult(out io.Writer, reply io.Reader, asJSON bool) error {
 	var raw json.RawMessage
-	var result placement.Result
-	err := json.NewDecoder(reply).Decode(&raw)
-	if err == nil {
-		err = json.Unmarshal(raw, &result)
-	}
+	result, err := decodeResult(reply, &raw)
 	if err != nil {
-		return fmt.Errorf("reading the server's answer: %w", err)
+		return err
 	}
 	var text bytes.Buffer
 	if asJSON {

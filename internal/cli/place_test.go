@@ -81,7 +81,7 @@ func TestPlaceTellsARefusalFromAnError(t *testing.T) {
 	wantText(t, place(1, "groups:\n  - {name: a, sise: 2}"), "q.yaml:2: ", `did you mean "size"`)
 	wantText(t, place(1, "groups: [{name: a, size: 0}]"), "q.yaml: groups[0].size")
 	wantText(t, place(1, "groups: [{name: a, size: 1, max_per: {sit: 1}}]"), `did you mean "site"`, "400")
-	wantText(t, place(1, "groups: [{name: a, size: 1}]", "-o", "xml"), "table or json")
+	wantText(t, place(1, "groups: [{name: a, size: 1}]", "-o", "xml"), "nodelist or hostfile")
 	if got := place(0, `groups: [{name: "a\e[2J\tb", size: 1}]`); strings.ContainsAny(got, "\x1b\t") {
 		t.Errorf("a name steers the terminal: %q", got)
 	}
@@ -121,5 +121,30 @@ data: {"status": 400, "detail": "base: gone"}
 	wantText(t, out.String(), "penalty -2, +1.5 since the first", "g: a -> b")
 	if err == nil || httpapi.AsProblem(err).Detail != "base: gone" {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestPlacePrintsHostsForOtherPrograms(t *testing.T) {
+	const reply = `{"status": "optimal", "placements": [{"groups": [
+		{"name": "a", "hosts": [{"name": "n10"}, {"name": "n8"}, {"name": "n9"}]}, {"name": "b", "hosts": [{"name": "db"}]}]}]}`
+	for _, c := range []struct{ reply, format, group, want string }{
+		{reply, "nodelist", "", "db,n[8-10]\n"},
+		{reply, "nodelist", "a", "n[8-10]\n"},
+		{reply, "hostfile", "", "n10\nn8\nn9\ndb\n"},
+		{reply, "hostfile", "c", `--group: the query has no group named "c"`},
+		{strings.Replace(reply, "db", "db slots=9", 1), "hostfile", "", `the host name "db slots=9" cannot stand in a hostfile`},
+		{`{"status": "infeasible"}`, "nodelist", "", exitInfeasible.Error()},
+	} {
+		var out strings.Builder
+		if err := showHosts(&out, io.Discard, strings.NewReader(c.reply), c.format, c.group); err != nil {
+			out.WriteString(err.Error())
+		}
+		if out.String() != c.want {
+			t.Errorf("%s of %q: got %q, want %q", c.format, c.group, out.String(), c.want)
+		}
+	}
+	got := mds(t, 0, "groups: [{name: a, size: 3, same: [site]}]", "place", "--server", serveGrid(t).HTTPURL, "-o", "hostfile", "-")
+	if _, site, _ := strings.Cut(strings.Fields(got)[0], "."); strings.Count(got, "."+site+"\n") != 3 {
+		t.Errorf("not three hosts of one site: %s", got)
 	}
 }
