@@ -217,7 +217,9 @@ func (r *MatchingRule) Substrings(initial string, middle []string, final string)
 	}
 	p := &Pattern{rule: r, initial: prepare(initial, startEdge), final: prepare(final, endEdge)}
 	for _, part := range middle {
-		p.middle = append(p.middle, prepare(part, 0))
+		if key := prepare(part, 0); len(key) > 0 {
+			p.middle = append(p.middle, key)
+		}
 	}
 	if !valid {
 		return nil, false
