@@ -75,6 +75,9 @@ func (e *Entry) setChecked(m *model, attributes []Attribute) error {
 			return attributeError(ConstraintViolation, attribute.Type, "the attribute takes one value, not %d", len(attribute.Values))
 		}
 	}
+	if err := checkFitsBackup(attributes); err != nil {
+		return err
+	}
 	if err := e.setAttributes(m, attributes); err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"iter"
 
 	"example.org/mds/internal/ber"
+	"example.org/mds/internal/ldif"
 )
 
 // Limits on one entry, and on the modifications in one write.
@@ -12,6 +13,27 @@ const (
 	MaxEntryAttributes = 2000
 	MaxMods            = 10_000
 )
+
+// These leave room in an LDIF record for the name and the operational attributes.
+const (
+	maxEntryValues = ldif.MaxRecordLines - 1000
+	maxEntryText   = ldif.MaxRecordSize - 1<<20
+)
+
+// checkFitsBackup refuses an entry that could be exported but not read back.
+func checkFitsBackup(attributes []Attribute) error {
+	const punctuation = 8 // the colons, base64's padding and the line end
+	values, text := 0, 0
+	for _, a := range attributes {
+		name, size := contentSizes(a)
+		values += len(a.Values)
+		text += len(a.Values)*(name+punctuation) + size*4/3
+	}
+	if values > maxEntryValues || text > maxEntryText {
+		return Errorf(AdminLimitExceeded, "an entry may have %d values, and take %d MiB as LDIF", maxEntryValues, maxEntryText>>20)
+	}
+	return nil
+}
 
 // An attribute is held as RFC 4511's PartialAttribute: SEQUENCE { name, SET OF value }.
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"example.org/mds/internal/ldif"
 	"example.org/mds/internal/password"
 	"example.org/mds/schema"
 )
@@ -108,4 +109,13 @@ func TestDeletingAClearPasswordTriesFewHashes(t *testing.T) {
 	write(t, tree, adding("o=t", append(numbered("userPassword: {SSHA}%d", password.MaxTried), last)...))
 	wantWrite(t, tree, admin, modifying("o=t", ModDelete, "userPassword: secret"), NoSuchAttribute)
 	write(t, tree, modifying("o=t", ModDelete, "userPassword: {SSHA}0"), modifying("o=t", ModDelete, "userPassword: secret"))
+}
+
+func TestAnEntryFitsInABackup(t *testing.T) {
+	for name, count := range map[string]int{"description": ldif.MaxRecordLines, "description;lang-" + strings.Repeat("x", 120): 500_000} {
+		attributes := append(adding("o=t").Attributes, must(NamedAttr(schema.Builtin(), name, slices.Repeat([]string{"v"}, count)...)))
+		if err := new(Entry).setChecked(newModel(schema.Builtin()), attributes); CodeOf(err) != AdminLimitExceeded {
+			t.Errorf("%d values of %s: got %v, want a limit", count, name, err)
+		}
+	}
 }
