@@ -113,7 +113,8 @@ func TestDeletingAClearPasswordTriesFewHashes(t *testing.T) {
 
 func TestAnEntryFitsInABackup(t *testing.T) {
 	for name, count := range map[string]int{"description": ldif.MaxRecordLines, "description;lang-" + strings.Repeat("x", 120): 500_000} {
-		attributes := append(adding("o=t").Attributes, must(NamedAttr(schema.Builtin(), name, slices.Repeat([]string{"v"}, count)...)))
+		attributes := adding("o=t").Attributes
+		attributes = append(attributes, must(NamedAttr(schema.Builtin(), name, slices.Repeat([]string{"v"}, count)...)))
 		if err := new(Entry).setChecked(newModel(schema.Builtin()), attributes); CodeOf(err) != AdminLimitExceeded {
 			t.Errorf("%d values of %s: got %v, want a limit", count, name, err)
 		}
