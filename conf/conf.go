@@ -31,6 +31,7 @@ type Config struct {
 	Access      []Access    `yaml:"access"`
 	Providers   []Provider  `yaml:"providers"`
 	Attributes  []Attribute `yaml:"attributes"`
+	Sources     []Source    `yaml:"sources"`
 	Agents      *Agents     `yaml:"agents"`
 	Broker      Broker      `yaml:"broker"`
 	Log         Log         `yaml:"log"`

@@ -32,6 +32,7 @@ func (c *Config) validate() error {
 	v.providers()
 	v.broker()
 	v.agents()
+	v.sources()
 	for i := range c.Attributes {
 		v.attribute(&c.Attributes[i], item("attributes", i))
 	}

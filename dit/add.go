@@ -207,6 +207,8 @@ func (tx *Tx) parentFor(dn schema.DN, dynamic bool) (*Entry, error) {
 	switch {
 	case err != nil:
 		return nil, err
+	case parent.Source() != nil:
+		return nil, checkNotSourced(parent)
 	case parent.IsAlias():
 		return nil, Errorf(AliasProblem, "an alias cannot have entries below it")
 	case parent.Dynamic() && !dynamic:
@@ -224,7 +226,7 @@ func (tx *Tx) checkPlace(dn schema.DN, parent *Entry, attributes []schema.Descri
 	if tx.who.Admin {
 		return nil
 	}
-	standIn := &Entry{dn: dn, id: ^ID(0), shape: tx.model().shapeOf(nil, nil)}
+	standIn := &Entry{dn: dn, id: passingID, shape: tx.model().shapeOf(nil, nil)}
 	standIn.placeUnder(parent)
 	return tx.access.checkWhole(standIn, attributes)
 }

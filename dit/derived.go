@@ -40,7 +40,7 @@ func (m *model) defineDerived() {
 	}
 	ofStored := func(name string, value func(*Entry) string) {
 		define(name, false, func(e *Entry, _ *Access) string {
-			if e.id == 0 {
+			if e.id == 0 || e.id == passingID {
 				return ""
 			}
 			return value(e)
@@ -62,6 +62,9 @@ func (m *model) defineDerived() {
 	define("subschemaSubentry", true, func(*Entry, *Access) string { return SubschemaDN })
 	define("hasSubordinates", true, hasSubordinates)
 	define("entryTtl", true, secondsLeft)
+	define("sourceName", false, sourceName)
+	define("staleSince", true, staleSince)
+	define("sourcePath", false, func(e *Entry, _ *Access) string { return e.shape.path })
 
 	m.derivedBy = map[*schema.AttributeType]*derivedAttribute{}
 	for i := range m.derived {
@@ -70,7 +73,7 @@ func (m *model) defineDerived() {
 }
 
 func hasSubordinates(e *Entry, a *Access) string {
-	if e.id == 0 {
+	if e.id == 0 || e.id == passingID {
 		return ""
 	}
 	for below := range a.snapshot.Walk(e.dn, Subordinates) {

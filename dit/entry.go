@@ -165,7 +165,7 @@ func (e *Entry) With(attributes ...Attribute) *Entry {
 	joined := *e
 	joined.encoded = string(encoded)
 	if !slices.Equal(descriptions, e.shape.attributes) {
-		joined.shape = e.shape.model.shapeOf(descriptions, e.shape.classes)
+		joined.shape = e.shape.source.own(e.shape.model.shapeOf(descriptions, e.shape.classes), e.shape.path)
 	}
 	return &joined
 }

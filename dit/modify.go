@@ -1,6 +1,7 @@
 package dit
 
 import (
+	"cmp"
 	"slices"
 
 	"example.org/mds/schema"
@@ -92,7 +93,7 @@ func (w *Delete) apply(tx *Tx) (Change, error) {
 		if e != top && !w.Subtree {
 			return Change{}, Errorf(NotAllowedOnNonLeaf, "the entries below it must be deleted first")
 		}
-		if err := tx.access.CheckWrite(e, nil); err != nil {
+		if err := cmp.Or(tx.access.CheckWrite(e, nil), checkNotSourced(e)); err != nil {
 			return Change{}, err
 		}
 		doomed = append(doomed, e)
@@ -123,7 +124,7 @@ func (w *Rename) apply(tx *Tx) (Change, error) {
 	// Moving an entry could take it out from under a rule, so it needs every right to it.
 	var moved []*Entry
 	for e := range tx.next.Walk(before.dn, Subtree) {
-		if err := tx.access.checkWhole(e, e.shape.attributes); err != nil {
+		if err := cmp.Or(tx.access.checkWhole(e, e.shape.attributes), checkNotSourced(e)); err != nil {
 			return Change{}, err
 		}
 		moved = append(moved, e)

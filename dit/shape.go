@@ -56,6 +56,10 @@ type shape struct {
 	alias, referral, dynamic, extensible bool
 	// plain means that every attribute is a user attribute, and none is a password.
 	plain bool
+
+	// source owns the entries, if anything does, and path is their sourcePath.
+	source *Source
+	path   string
 }
 
 func (m *model) shapeOf(attributes []schema.Description, classes []*schema.ObjectClass) *shape {

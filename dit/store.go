@@ -136,7 +136,7 @@ func putChanges(tx *bbolt.Tx, changes []Change) error {
 	for _, c := range changes {
 		var err error
 		switch e := c.entry(); {
-		case e.Dynamic():
+		case !e.Stored():
 		case c.After == nil:
 			err = entries.Delete(recordKey(e.id))
 		default:

@@ -60,6 +60,9 @@ func (tx *Tx) target(dn schema.DN, assert *Filter) (*Entry, error) {
 		return nil, errOutside(dn)
 	}
 	e, err := tx.access.Find(dn)
+	if err == nil {
+		err = checkNotSourced(e)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -96,7 +99,7 @@ func (a *Access) checkWhole(e *Entry, attributes []schema.Description) error {
 func (tx *Tx) record(c Change) Change {
 	tx.put(c)
 	tx.changes = append(tx.changes, c)
-	tx.durable = tx.durable || !c.entry().Dynamic()
+	tx.durable = tx.durable || c.entry().Stored()
 	return c
 }
 

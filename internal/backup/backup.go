@@ -24,7 +24,7 @@ func Write(w io.Writer, snapshot *dit.Snapshot, suffixes []schema.DN) error {
 	var record ldif.Record
 	for _, suffix := range suffixes {
 		for e := range snapshot.Walk(suffix, dit.Subtree) {
-			if e.Dynamic() {
+			if !e.Stored() {
 				continue
 			}
 			record.DN, record.Attributes = e.DN().String(), record.Attributes[:0]

@@ -13,14 +13,19 @@ import (
 
 func checkCommand() *cobra.Command {
 	var path string
+	var offline bool
 	cmd := &cobra.Command{
 		Use:   "check [FILE]",
 		Short: "Check a configuration with its schemas and seed files",
 		Long: `Check a configuration with its schemas, seed files, certificates and providers,
-as a first start would. Nothing is written, so it is safe beside a running server.`,
+as a first start would. Nothing is written, so it is safe beside a running server.
+
+Each source then runs once, to show its health and the entries that it drops.
+A source that fails does not make the configuration invalid.`,
 		Args: cobra.MaximumNArgs(1),
 	}
 	configFlag(cmd, &path)
+	cmd.Flags().BoolVar(&offline, "offline", false, "do not run the sources")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) > 0 {
 			if cmd.Flags().Changed("config") {
@@ -38,7 +43,12 @@ as a first start would. Nothing is written, so it is safe beside a running serve
 		}
 		fmt.Fprintf(cmd.OutOrStdout(), "%s is valid (schema files: %d, seed entries: %d, providers: %d, access rules: %d)\n",
 			cmp.Or(printable(path), "The default configuration"), len(config.Schemas), entries, len(config.Providers), len(config.Access))
-		return nil
+		if offline || len(config.Sources) == 0 {
+			return nil
+		}
+		tried, err := server.TrySources(cmd.Context(), config)
+		writeSources(cmd.OutOrStdout(), tried)
+		return err
 	}
 	return cmd
 }

@@ -21,8 +21,8 @@ func statusCommand() *cobra.Command {
 	var output string
 	cmd := &cobra.Command{
 		Use:   "status",
-		Short: "Show a running server's providers and bindings",
-		Long: `Show a running server's providers and bindings.
+		Short: "Show a running server's providers, bindings and sources",
+		Long: `Show a running server's providers, bindings and sources.
 
 Only the admin sees the text of errors. Without --server and --user, the command
 logs in as the admin if it can read the configuration's password file.`,
@@ -105,6 +105,7 @@ func writeStatus(out io.Writer, status *server.Status) {
 		rows = append(rows, []string{problem})
 	}
 	writeSection(out, "IGNORED BINDINGS", rows)
+	writeSources(out, status.Sources)
 }
 
 func optionalSeconds(seconds float64) string {

@@ -10,6 +10,7 @@ import (
 	"example.org/mds/conf"
 	"example.org/mds/dit"
 	"example.org/mds/internal/secret"
+	"example.org/mds/internal/sources"
 	"example.org/mds/internal/strictyaml"
 	"example.org/mds/providers"
 	"example.org/mds/schema"
@@ -29,6 +30,7 @@ type plan struct {
 	agents       *dit.Agents   // nil without agents
 	certificates *certificates // nil without TLS
 	provided     providers.Options
+	sourced      []sources.Instance
 	placing      broker.Options
 }
 
@@ -37,7 +39,7 @@ func newPlan(config *conf.Config, log *slog.Logger) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	return p, errors.Join(p.planAdmin(), p.planAccess(), p.planTLS(), p.planAgents(), p.planProviders(), p.planBroker())
+	return p, errors.Join(p.planAdmin(), p.planAccess(), p.planTLS(), p.planAgents(), p.planProviders(), p.planSources(), p.planBroker())
 }
 
 // planTree resolves only what opening the store needs.

@@ -44,17 +44,8 @@ func (p *plan) addProvider(written conf.Provider, key string) error {
 		Name: written.Name, Kind: written.Type, Timeout: written.Timeout, Parallel: written.Parallel, Dir: p.config.Dir,
 		Options: func(into any) error { return strictyaml.DecodeNode(&written.Options, p.config.File, into) },
 	})
-	if located, ok := errors.AsType[*strictyaml.Error](err); ok {
-		if located.Path != "" {
-			key += "." + located.Path
-		} else if hint := strictyaml.Suggest(located.UnknownKey, []string{"timeout", "parallel"}); hint != "" {
-			// The plug-in knows only its own keys.
-			located.Message = fmt.Sprintf("unknown key %q%s", located.UnknownKey, hint)
-		}
-		return p.config.ErrorAt(located.Line, key, "%s", located.Message)
-	}
 	if err != nil {
-		return p.config.ErrorAt(written.Line, key, "%v", err)
+		return p.optionError(err, written.Line, key, "timeout", "parallel")
 	}
 	p.provided.Providers = append(p.provided.Providers, instance)
 	return nil

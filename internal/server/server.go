@@ -22,6 +22,7 @@ import (
 	"example.org/mds/conf"
 	"example.org/mds/dit"
 	"example.org/mds/internal/auth"
+	"example.org/mds/internal/sources"
 	"example.org/mds/providers"
 )
 
@@ -37,6 +38,7 @@ type Server struct {
 	*plan
 	tree    *dit.Tree
 	view    *providers.View
+	sources *sources.Set
 	logins  *auth.Authenticator
 	routes  *http.ServeMux
 	metrics *prometheus.Registry
@@ -77,6 +79,7 @@ func (s *Server) start(ctx context.Context) error {
 		s.seed,
 		s.publishSelf,
 		s.startProviders,
+		s.startSources,
 		s.startStatus,
 		s.startBroker,
 		s.startRouting,

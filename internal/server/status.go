@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"example.org/mds/internal/httpapi"
+	"example.org/mds/internal/sources"
 	"example.org/mds/providers"
 )
 
@@ -18,6 +19,8 @@ type Status struct {
 	ReadOnly  bool             `json:"read_only"`
 	Reports   uint64           `json:"reports"`
 	Providers []ProviderStatus `json:"providers"`
+	// Sources are those whose mount the caller may see. Only the admin gets their errors and dropped entries.
+	Sources []sources.Status `json:"sources,omitempty"`
 	// Bindings are left out for a caller from whom an access rule hides anything.
 	Bindings []BindingStatus `json:"bindings,omitempty"`
 	// IgnoredBindings is for the admin alone.
@@ -55,7 +58,7 @@ func (s *Server) startStatus(context.Context) error {
 		who, stored, provided := httpapi.Caller(r.Context()), s.tree.Snapshot(), s.view.Status()
 		status := Status{
 			Version: Version(), Started: started, Entries: stored.Len(), ReadOnly: s.tree.StoreErr() != nil,
-			Reports: provided.Reports, Providers: []ProviderStatus{},
+			Reports: provided.Reports, Providers: []ProviderStatus{}, Sources: s.sourceStatus(who),
 		}
 		for _, p := range provided.Providers {
 			if !who.Admin {

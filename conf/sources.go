@@ -1,0 +1,55 @@
+package conf
+
+import (
+	"strings"
+	"time"
+
+	"gopkg.in/yaml.v3"
+)
+
+// Source brings entries in from elsewhere. A setting that is 0 takes its type's default.
+type Source struct {
+	Name string `yaml:"name"`
+	Type string `yaml:"type"`
+	// Mount is the DN at and below which the entries appear.
+	Mount    string        `yaml:"mount"`
+	Interval time.Duration `yaml:"interval"`
+	Timeout  time.Duration `yaml:"timeout"`
+	// Keep is how long the entries outlast a failure. It is nil when absent.
+	Keep       *time.Duration `yaml:"keep"`
+	MaxEntries int            `yaml:"max_entries"`
+	MaxBytes   int            `yaml:"max_bytes"`
+	// Options is a mapping of all the other keys, for the type to decode.
+	Options yaml.Node `yaml:"-" strictyaml:"rest"`
+	Line    int       `yaml:"-" strictyaml:"line"`
+}
+
+const (
+	maxSources  = 2000
+	minInterval = 10 * time.Millisecond
+)
+
+func (v *validator) sources() {
+	if len(v.Sources) > maxSources {
+		v.fail(v.Sources[maxSources].Line, "sources", "a server may have %d", maxSources)
+	}
+	lines := make(map[string]int)
+	for i, s := range v.Sources {
+		key := item("sources", i)
+		v.required(s.Line, key+".name", s.Name)
+		v.required(s.Line, key+".type", s.Type)
+		if strings.ContainsFunc(s.Name, func(r rune) bool { return r <= ' ' }) {
+			v.fail(s.Line, key+".name", "a name is one word")
+		}
+		if line, taken := lines[strings.ToLower(s.Name)]; taken {
+			v.fail(s.Line, key+".name", "%q is already the name of the source on line %d", s.Name, line)
+		}
+		lines[strings.ToLower(s.Name)] = s.Line
+		if s.Interval != 0 && s.Interval < minInterval {
+			v.fail(s.Line, key+".interval", "must be at least %s", minInterval)
+		}
+		if s.Timeout < 0 || s.Keep != nil && *s.Keep < 0 || s.MaxEntries < 0 || s.MaxBytes < 0 {
+			v.fail(s.Line, key, "timeout, keep, max_entries and max_bytes cannot be negative")
+		}
+	}
+}

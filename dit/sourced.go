@@ -1,0 +1,344 @@
+package dit
+
+import (
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/google/uuid"
+
+	"example.org/mds/schema"
+)
+
+// A Source owns entries that are copies of something outside the tree. They live
+// in memory only, hold no passwords, and cannot be written by anything else.
+type Source struct {
+	tree   *Tree
+	name   string
+	within []schema.DN
+	author *string
+	// staleSince is in microseconds since 1970, or 0 while the entries are current.
+	staleSince atomic.Int64
+
+	mu     sync.Mutex
+	shapes map[ownedShape]*shape
+}
+
+type ownedShape struct {
+	*shape
+	path string
+}
+
+// NewSource returns a source that may put entries at and below some names.
+func (t *Tree) NewSource(name string, within ...schema.DN) *Source {
+	return &Source{tree: t, name: name, within: slices.Clone(within), author: new("cn=mds"), shapes: map[ownedShape]*shape{}}
+}
+
+// Name returns the name that clients see as sourceName.
+func (s *Source) Name() string { return s.name }
+
+// SetStale sets what clients see as staleSince. The zero time clears it.
+func (s *Source) SetStale(since time.Time) {
+	if since.IsZero() {
+		s.staleSince.Store(0)
+	} else {
+		s.staleSince.Store(since.UnixMicro())
+	}
+}
+
+// Source returns the source that the entry belongs to, or nil.
+func (e *Entry) Source() *Source { return e.shape.source }
+
+// Stored reports whether the entry outlasts a restart: it is neither dynamic nor a source's.
+func (e *Entry) Stored() bool { return !e.shape.dynamic && e.shape.source == nil }
+
+// own returns the source's version of a shape. Holding the source there costs an entry no memory.
+func (s *Source) own(plain *shape, path string) *shape {
+	if s == nil {
+		return plain
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	owned := s.shapes[ownedShape{plain, path}]
+	if owned == nil {
+		if len(s.shapes) >= maxShapes {
+			clear(s.shapes)
+		}
+		owned = new(*plain)
+		// A copy of a dynamicObject leaves when the original does, not by a timer here.
+		owned.source, owned.path, owned.dynamic = s, strings.Clone(path), false
+		s.shapes[ownedShape{plain, owned.path}] = owned
+	}
+	return owned
+}
+
+// Draft is an entry as a source has read it.
+type Draft struct {
+	DN schema.DN
+	// Attributes may lack the values in the RDN. Operational ones and passwords are left out.
+	Attributes []Attribute
+	// Path is what clients see as sourcePath.
+	Path string
+	// Tolerate, if set, waives the class rules. It hears of each value that
+	// breaks another rule, which is then left out in place of the whole entry.
+	Tolerate func(error)
+}
+
+// Build checks a draft, and returns an entry for [Source.Apply]. It takes no lock on the tree.
+func (s *Source) Build(d Draft) (*Entry, error) {
+	m := s.tree.model
+	if !slices.ContainsFunc(s.within, d.DN.Within) {
+		return nil, Errorf(UnwillingToPerform, "it is outside what the source may write")
+	}
+	if len(d.Attributes) > MaxMods {
+		return nil, Errorf(AdminLimitExceeded, "an entry may have %d attributes", MaxEntryAttributes)
+	}
+	attributes := make([]Attribute, 0, len(d.Attributes)+2)
+	for _, given := range d.Attributes {
+		if given.Type.Operational || m.isPassword(given.Type) || len(given.Values) == 0 {
+			continue
+		}
+		more, err := applyMod(attributes, Mod{ModAdd, given}, true)
+		switch {
+		case err == nil:
+			attributes = more
+		case d.Tolerate == nil:
+			return nil, err
+		default:
+			attributes = addValid(attributes, given, d.Tolerate)
+		}
+	}
+	if d.Tolerate != nil && indexOf(attributes, schema.Description{Type: m.objectClass}) < 0 {
+		attributes = append(attributes, Attr(m.objectClass, "top"))
+	}
+	attributes, err := m.addNamingValues(attributes, d.DN)
+	if err != nil {
+		return nil, err
+	}
+	e := &Entry{dn: d.DN}
+	if d.Tolerate == nil {
+		err = e.setChecked(m, attributes)
+	} else {
+		err = e.setAttributes(m, attributes)
+	}
+	if err != nil {
+		return nil, err
+	}
+	e.shape = s.own(e.shape, d.Path)
+	return e, nil
+}
+
+// addValid adds those values of an attribute that the schema takes.
+func addValid(attributes []Attribute, given Attribute, tolerate func(error)) []Attribute {
+	var seen valueSet
+	valid := Attribute{Description: given.Description}
+	for _, value := range given.Values {
+		switch _, err := (Attribute{given.Description, []string{value}}).Checked(); {
+		case err != nil:
+			tolerate(err)
+		case !seen.add(given.Type, value):
+		case given.Type.SingleValue && len(valid.Values) > 0:
+			tolerate(attributeError(ConstraintViolation, given.Type, "the attribute takes one value"))
+		default:
+			valid.Values = append(valid.Values, value)
+		}
+	}
+	if more, err := applyMod(attributes, Mod{ModAdd, valid}, true); err == nil {
+		return more
+	} else if len(valid.Values) > 0 {
+		tolerate(err)
+	}
+	return attributes
+}
+
+// Size returns the bytes that the entry's name and attributes take in a reply.
+func (e *Entry) Size() int { return len(e.dn.String()) + len(e.encoded) }
+
+// SameContent reports whether two entries have the same attributes, spelt alike and in one order.
+func (e *Entry) SameContent(other *Entry) bool { return e.encoded == other.encoded }
+
+// Delivery is a change to a source's entries.
+type Delivery struct {
+	// Put holds entries from [Source.Build], in any order and with distinct names.
+	Put    []*Entry
+	Remove []schema.DN
+	// Whole removes every entry of the source that is not in Put.
+	Whole bool
+}
+
+// Receipt says what came of a [Delivery].
+type Receipt struct {
+	Added, Changed, Removed int
+	// Refused holds the entries that have no place in the tree for now. They may be put again.
+	Refused []Refusal
+}
+
+// Refusal is an entry with the reason why it is not in the tree.
+type Refusal struct {
+	Entry *Entry
+	Err   error
+}
+
+var (
+	errNoParent      = Errorf(NoSuchObject, "its parent is missing")
+	errUnfitParent   = Errorf(ConstraintViolation, "its parent is a dynamicObject or an alias")
+	errNameIsStored  = Errorf(EntryAlreadyExists, "the directory has an entry of its own with this name")
+	errOutsideSuffix = Errorf(UnwillingToPerform, "it is under none of this server's suffixes")
+)
+
+// Apply makes a delivery in one step, and touches only the entries that differ.
+// An entry stays for as long as another source has entries below it.
+func (s *Source) Apply(d Delivery) (Receipt, error) {
+	slices.SortFunc(d.Put, func(a, b *Entry) int { return strings.Compare(a.dn.Key(), b.dn.Key()) })
+	var receipt Receipt
+	b, err := s.tree.stage(Identity{Admin: true}, func(tx *Tx) error {
+		for _, dn := range s.unwanted(tx.next, d) {
+			s.remove(tx, dn, d, &receipt)
+		}
+		for _, e := range d.Put {
+			if err := s.put(tx, e, &receipt); err != nil {
+				receipt.Refused = append(receipt.Refused, Refusal{e, err})
+			}
+		}
+		return nil
+	})
+	if b != nil {
+		<-b.done
+		err = b.err
+	}
+	return receipt, err
+}
+
+func (d *Delivery) puts(dn schema.DN) bool {
+	_, found := slices.BinarySearchFunc(d.Put, dn.Key(), func(e *Entry, key string) int { return strings.Compare(e.dn.Key(), key) })
+	return found
+}
+
+func (s *Source) unwanted(now *Snapshot, d Delivery) []schema.DN {
+	if !d.Whole {
+		return d.Remove
+	}
+	var names []schema.DN
+	for _, base := range s.within {
+		for e := range now.Walk(base, Subtree) {
+			if e.Source() == s && !d.puts(e.dn) {
+				names = append(names, e.dn)
+			}
+		}
+	}
+	return names
+}
+
+// remove takes out an entry of the source with those of its own below it.
+func (s *Source) remove(tx *Tx, dn schema.DN, d Delivery, receipt *Receipt) {
+	if top := tx.Lookup(dn); top == nil || top.Source() != s {
+		return
+	}
+	needed := map[ID]bool{}
+	for _, e := range slices.Backward(slices.Collect(tx.next.Walk(dn, Subtree))) {
+		if e.Source() != s || needed[e.id] {
+			needed[e.parent] = true
+			continue
+		}
+		tx.stamp()
+		tx.record(Change{Before: e})
+		if receipt.Removed++; !d.Whole && !e.dn.Equal(dn) && !d.puts(e.dn) {
+			receipt.Refused = append(receipt.Refused, Refusal{e, errNoParent})
+		}
+	}
+}
+
+func (s *Source) put(tx *Tx, built *Entry, receipt *Receipt) error {
+	held := tx.Lookup(built.dn)
+	switch {
+	case held == nil:
+		return s.insert(tx, *built, receipt)
+	case held.Source() == nil:
+		return errNameIsStored
+	case held.Source() != s:
+		return Errorf(EntryAlreadyExists, "the source %q has an entry with this name", held.Source().name)
+	case held.SameContent(built) && held.shape.path == built.shape.path:
+		return nil
+	}
+	after := *held
+	after.shape, after.encoded, after.modified = built.shape, built.encoded, stamp{tx.stamp().at, s.author}
+	if held.IsAlias() != after.IsAlias() || held.IsReferral() != after.IsReferral() {
+		// Only a new name gets into, or out of, the table of pointers.
+		tx.record(Change{Before: held})
+		held = nil
+	}
+	tx.record(Change{held, &after})
+	receipt.Changed++
+	return nil
+}
+
+func (s *Source) insert(tx *Tx, e Entry, receipt *Receipt) error {
+	suffix, served := s.tree.suffixOf(e.dn)
+	if !served {
+		return errOutsideSuffix
+	}
+	if !e.dn.Equal(suffix) {
+		parent := tx.Lookup(e.dn.Parent())
+		if parent == nil {
+			return errNoParent
+		}
+		if parent.Dynamic() || parent.IsAlias() {
+			return errUnfitParent
+		}
+		e.placeUnder(parent)
+	}
+	s.tree.lastID++
+	e.id, e.uuid, e.created = s.tree.lastID, uuid.New(), stamp{tx.stamp().at, s.author}
+	e.modified = e.created
+	tx.record(Change{After: &e})
+	receipt.Added++
+	return nil
+}
+
+// checkNotSourced refuses a client's write that would change e, or put an entry below it.
+func checkNotSourced(e *Entry) error {
+	if s := e.Source(); s != nil {
+		return Errorf(UnwillingToPerform, "%s belongs to the source %q; make the change there", e.dn, s.name)
+	}
+	return nil
+}
+
+// passingID is the ID of an entry that is judged as if it were in the tree.
+const passingID = ^ID(0)
+
+// Passing returns a built entry as one that a search may return although it is
+// not in the snapshot. The access rules apply to it as they would there.
+func (s *Snapshot) Passing(built *Entry) *Entry {
+	e := *built
+	e.id = passingID
+	for above := e.dn.Parent(); !above.IsRoot() && e.parent == 0; above = above.Parent() {
+		if held := s.Lookup(above); held != nil {
+			e.parent = held.id
+		}
+	}
+	return &e
+}
+
+// CanSeeName reports whether the caller could see an entry with this name.
+func (a *Access) CanSeeName(dn schema.DN) bool {
+	return a.open || a.CanSee(a.snapshot.Passing(&Entry{dn: dn, shape: a.snapshot.tree.model.shapeOf(nil, nil)}))
+}
+
+func sourceName(e *Entry, _ *Access) string {
+	if e.Source() == nil {
+		return ""
+	}
+	return e.Source().name
+}
+
+func staleSince(e *Entry, _ *Access) string {
+	if e.Source() == nil {
+		return ""
+	}
+	if since := e.Source().staleSince.Load(); since != 0 {
+		return stamp{at: since}.timestamp()
+	}
+	return ""
+}

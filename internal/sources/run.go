@@ -1,0 +1,187 @@
+package sources
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"example.org/mds/dit"
+	"example.org/mds/schema"
+)
+
+// A Run gathers one reading of a source, which takes effect in one step when
+// Read returns nil. It is not safe for concurrent use.
+type Run struct {
+	runner *runner
+	cancel context.CancelCauseFunc
+	limit  *time.Timer
+	// once is set when the source is only tried, and so must not go on following.
+	once bool
+
+	// staged holds the changes since the last commit, by DN key.
+	staged map[string]change
+	// sizes has the bytes of each entry that the source now has, and bytes their sum.
+	sizes map[string]int
+	bytes int
+	// committed is set once the run has replaced the source's entries.
+	committed bool
+	findings  findings
+}
+
+// A change without an entry is a removal.
+type change struct {
+	dn    schema.DN
+	entry *dit.Entry
+}
+
+var errRepeated = errors.New("an earlier entry has this name")
+
+// Add gives an entry, before or after its parent. One that breaks the schema,
+// lies outside the mount or repeats a name is dropped, and shown with the reason.
+// If the mount itself is neither given nor in the directory, a plain entry is made for it.
+func (r *Run) Add(dn schema.DN, attributes []dit.Attribute) {
+	if _, repeated := r.sizes[dn.Key()]; repeated {
+		r.Drop(dn.String(), errRepeated)
+		return
+	}
+	r.Put(dit.Draft{DN: dn, Attributes: attributes})
+}
+
+// Put is Add for an entry that replaces any earlier one of its name.
+func (r *Run) Put(draft dit.Draft) {
+	e, err := r.runner.owner.Build(draft)
+	if err != nil {
+		r.Remove(draft.DN)
+		r.Drop(draft.DN.String(), err)
+		return
+	}
+	key, c := draft.DN.Key(), &r.runner.Config
+	if r.committed {
+		r.findings.forget(draft.DN.String())
+	}
+	r.bytes += e.Size() - r.sizes[key]
+	switch r.sizes[key] = e.Size(); {
+	case len(r.sizes) > c.MaxEntries:
+		r.overflow(key, fmt.Errorf("it has more than %d entries (max_entries)", c.MaxEntries))
+	case r.bytes > c.MaxBytes:
+		r.overflow(key, fmt.Errorf("its entries take more than %d bytes (max_bytes)", c.MaxBytes))
+	default:
+		r.staged[key] = change{draft.DN, e}
+	}
+}
+
+// overflow fails the run, and holds no more memory however long Read goes on.
+func (r *Run) overflow(key string, why error) {
+	r.bytes -= r.sizes[key]
+	delete(r.sizes, key)
+	r.findings.fatal = why
+	r.cancel(why)
+}
+
+// Remove takes back an entry, or the record of its having been dropped.
+func (r *Run) Remove(dn schema.DN) {
+	if r.committed {
+		r.findings.forget(dn.String())
+	}
+	if size, given := r.sizes[dn.Key()]; given {
+		r.bytes -= size
+		delete(r.sizes, dn.Key())
+		r.staged[dn.Key()] = change{dn: dn}
+	}
+}
+
+// Drop records an entry that could not be given. name is its DN, or else where it was read.
+func (r *Run) Drop(name string, reason error) { r.findings.drop(name, reason) }
+
+// Warn records a fault that cost no whole entry, such as a helper program that failed.
+func (r *Run) Warn(text string) { r.findings.warn(text) }
+
+// Previous returns what came of the last run that took effect.
+func (r *Run) Previous() dit.Receipt {
+	r.runner.mu.Lock()
+	defer r.runner.mu.Unlock()
+	return r.runner.previous
+}
+
+// Stored reports whether the directory has an entry of its own with this name, which the source cannot replace.
+func (r *Run) Stored(dn schema.DN) bool {
+	e := r.runner.tree.Snapshot().Lookup(dn)
+	return e != nil && e.Source() == nil
+}
+
+// Once reports whether Read must return after one reading, in place of following changes.
+func (r *Run) Once() bool { return r.once }
+
+// Commit is for a Read that goes on following changes. The first call makes
+// what was given the source's entries and lifts the timeout. Later ones apply
+// what was put and removed since, and say that the entries are still current.
+func (r *Run) Commit() error {
+	switch {
+	case r.findings.fatal != nil:
+		return r.findings.fatal
+	case !r.committed && len(r.sizes) == 0:
+		return errors.New("it gave no entries")
+	}
+	if r.limit != nil {
+		r.limit.Stop()
+	}
+	err := r.runner.deliver(r)
+	r.committed, r.staged = true, map[string]change{}
+	return err
+}
+
+const (
+	// maxDropped and maxWarnings bound what is listed. The rest is only counted.
+	maxDropped  = 1000
+	maxWarnings = 100
+	maxText     = 500
+)
+
+type findings struct {
+	dropped []Dropped
+	// unlisted counts the dropped entries past maxDropped.
+	unlisted int
+	warnings []string
+	warned   map[string]bool
+	fatal    error
+}
+
+// clip also lets go of the message or file that text was cut from.
+func clip(text string) string {
+	return strings.Clone(strings.ToValidUTF8(text[:min(len(text), maxText)], "?"))
+}
+
+func (f *findings) drop(name string, reason error) {
+	if len(f.dropped) == maxDropped {
+		f.unlisted++
+		return
+	}
+	f.dropped = append(f.dropped, Dropped{clip(name), clip(reason.Error())})
+}
+
+func (f *findings) warn(text string) {
+	if len(f.warnings) < maxWarnings && !f.warned[text] {
+		text = clip(text)
+		f.warnings, f.warned[text] = append(f.warnings, text), true
+	}
+}
+
+func (f *findings) forget(name string) {
+	f.dropped = slices.DeleteFunc(f.dropped, func(d Dropped) bool { return d.Entry == name })
+}
+
+// classOfName is the class of a mount that is made, by the attribute that names it.
+var classOfName = map[string]string{
+	"o": "organization", "ou": "organizationalUnit", "c": "country", "l": "locality", "dc": "domain", "cn": "applicationProcess",
+}
+
+func plainEntry(s *schema.Schema, dn schema.DN) dit.Draft {
+	classes := []string{"top", "extensibleObject"}
+	if class, known := classOfName[s.AVAs(dn)[0].Type.Name()]; known {
+		classes = []string{class}
+	}
+	return dit.Draft{DN: dn, Attributes: []dit.Attribute{dit.Attr(s.Type("objectClass"), classes...)}, Tolerate: func(error) {}}
+}

@@ -1,0 +1,235 @@
+package sources
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"example.org/mds/dit"
+)
+
+const (
+	firstRetry = 250 * time.Millisecond
+	// Refused entries are put again with every change if they are few, and otherwise after a pause.
+	fewRefused   = 1000
+	refusedPause = 5 * time.Second
+)
+
+// ErrGone is for a Read whose source has left, so that its entries go at once.
+var ErrGone = errors.New("it has left")
+
+// A runner runs one source, and holds its health.
+type runner struct {
+	Instance
+	tree  *dit.Tree
+	owner *dit.Source
+	log   *slog.Logger
+	wake  chan struct{}
+	// status is replaced whole, so that its readers never wait for a delivery.
+	status atomic.Pointer[Status]
+
+	mu sync.Mutex
+	// refused holds the entries that the tree has no place for, by DN key.
+	refused  map[string]dit.Refusal
+	retried  time.Time
+	previous dit.Receipt
+	expiry   *time.Timer
+}
+
+func newRunner(tree *dit.Tree, instance Instance, log *slog.Logger) *runner {
+	c := instance.Config
+	r := &runner{
+		Instance: instance, tree: tree, owner: tree.NewSource(c.Name, c.within()...), log: log.With("source", c.Name),
+		wake: make(chan struct{}, 1), refused: map[string]dit.Refusal{},
+	}
+	r.status.Store(&Status{Name: c.Name, Type: c.Type, Mount: c.Mount.String(), State: Starting})
+	return r
+}
+
+func (r *runner) loop(ctx context.Context) {
+	defer r.stopExpiry()
+	for retry := firstRetry; ctx.Err() == nil; {
+		began, pause := time.Now(), r.Config.Interval
+		// A link that breaks as soon as it is made must not reset the pause.
+		if err := r.read(ctx, false); err == nil || time.Since(began) > pause {
+			retry = firstRetry
+		}
+		if r.kind.Retry && r.status.Load().State != Current {
+			pause, retry = min(pause, retry/2+rand.N(retry/2)), min(2*retry, 2*max(pause, firstRetry))
+		}
+		select {
+		case <-ctx.Done():
+		case <-r.wake:
+		case <-time.After(pause):
+		}
+	}
+}
+
+func (r *runner) read(life context.Context, once bool) error {
+	ctx, cancel := context.WithCancelCause(life)
+	defer cancel(nil)
+	run := &Run{
+		runner: r, cancel: cancel, once: once, staged: map[string]change{}, sizes: map[string]int{},
+		findings: findings{warned: map[string]bool{}},
+	}
+	if !r.kind.OwnTimeout {
+		run.limit = time.AfterFunc(r.Config.Timeout, func() { cancel(fmt.Errorf("no whole answer within %s", r.Config.Timeout)) })
+		defer run.limit.Stop()
+	}
+	err := r.Source.Read(ctx, run)
+	if err = cmp.Or(context.Cause(ctx), err); err == nil {
+		err = run.Commit()
+	}
+	if err != nil && life.Err() == nil {
+		r.fail(err, run)
+	}
+	return err
+}
+
+// deliver applies what a run has staged.
+func (r *runner) deliver(run *Run) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	status := *r.status.Load()
+	if d := r.delivery(run); d.Whole || len(d.Put)+len(d.Remove) > 0 {
+		receipt, err := r.owner.Apply(d)
+		if err != nil {
+			return err
+		}
+		for _, e := range d.Put {
+			delete(r.refused, e.DN().Key())
+		}
+		for _, refusal := range receipt.Refused {
+			if key := refusal.Entry.DN().Key(); run.sizes[key] > 0 {
+				r.refused[key] = refusal
+			}
+		}
+		r.previous = receipt
+		status.count(receipt)
+		r.describe(&status, run)
+	} else if status.DroppedCount != len(run.findings.dropped)+run.findings.unlisted+len(r.refused) {
+		r.describe(&status, run)
+	}
+	if !run.committed {
+		status.Runs++
+	}
+	if status.State != Current {
+		r.log.Info("a source is current", "entries", status.Entries, "dropped", status.DroppedCount)
+	}
+	status.State, status.Updated, status.StaleSince, status.Error = Current, time.Now().UTC(), time.Time{}, ""
+	r.owner.SetStale(time.Time{})
+	r.status.Store(&status)
+	return nil
+}
+
+// delivery needs r.mu.
+func (r *runner) delivery(run *Run) dit.Delivery {
+	d := dit.Delivery{Whole: !run.committed}
+	if d.Whole {
+		clear(r.refused)
+	}
+	for key, c := range run.staged {
+		if delete(r.refused, key); c.entry != nil {
+			d.Put = append(d.Put, c.entry)
+		} else {
+			d.Remove = append(d.Remove, c.dn)
+		}
+	}
+	if len(r.refused) <= fewRefused || time.Since(r.retried) > refusedPause {
+		r.retried = time.Now()
+		for _, refusal := range r.refused {
+			d.Put = append(d.Put, refusal.Entry)
+		}
+	}
+	if mount := r.Config.Mount; d.Whole && !mount.IsRoot() && run.sizes[mount.Key()] == 0 {
+		if e, err := r.owner.Build(plainEntry(r.Config.Schema, mount)); err == nil {
+			d.Put = append(d.Put, e)
+		}
+	}
+	return d
+}
+
+// describe fills in what a run dropped. It needs r.mu.
+func (r *runner) describe(status *Status, run *Run) {
+	found := findings{dropped: slices.Clone(run.findings.dropped), unlisted: run.findings.unlisted}
+	if len(r.refused) <= fewRefused || !run.committed {
+		for _, key := range slices.Sorted(maps.Keys(r.refused)) {
+			found.drop(r.refused[key].Entry.DN().String(), r.refused[key].Err)
+		}
+		status.Dropped = found.dropped
+	}
+	status.DroppedCount = len(run.findings.dropped) + run.findings.unlisted + len(r.refused)
+	status.Warnings = slices.Clone(run.findings.warnings)
+}
+
+func (r *runner) fail(err error, run *Run) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	status := *r.status.Load()
+	if text := clip(err.Error()); text != status.Error {
+		r.log.Warn("a source failed", "error", text)
+		status.Error = text
+	}
+	if status.Failures++; !run.committed {
+		status.Runs++
+	}
+	if len(run.findings.dropped)+len(run.findings.warnings) > 0 {
+		r.describe(&status, run)
+	}
+	switch status.State {
+	case Starting:
+		status.State = Missing
+	case Current:
+		since := time.Now().UTC()
+		status.State, status.StaleSince = Stale, since
+		r.owner.SetStale(since)
+		if r.expiry != nil {
+			r.expiry.Stop()
+		}
+		r.expiry = time.AfterFunc(r.Config.Keep, func() {
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			if r.status.Load().StaleSince.Equal(since) {
+				r.expire()
+			}
+		})
+	case Stale, Missing:
+	}
+	if r.status.Store(&status); errors.Is(err, ErrGone) {
+		r.expire()
+	}
+}
+
+// expire removes stale entries. It needs r.mu.
+func (r *runner) expire() {
+	status := *r.status.Load()
+	if status.State != Stale {
+		return
+	}
+	receipt, err := r.owner.Apply(dit.Delivery{Whole: true})
+	if err != nil {
+		r.expiry.Reset(time.Second)
+		return
+	}
+	r.log.Warn("removed the stale entries of a source", "entries", receipt.Removed)
+	clear(r.refused)
+	status.count(receipt)
+	status.State = Missing
+	r.status.Store(&status)
+}
+
+func (r *runner) stopExpiry() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.expiry != nil {
+		r.expiry.Stop()
+	}
+}
