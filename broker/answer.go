@@ -23,14 +23,14 @@ const (
 	quickPrecision, fullPrecision = 0.03, 0.001
 )
 
-// answer runs one query. If the snapshot is still unchanged and no statistic is asked for, the result is nil.
+// answer runs one query. If the snapshot is still unchanged and time alone cannot change the answer, the result is nil.
 func (b *Broker) answer(ctx context.Context, r *request, unchanged *dit.Snapshot) (*placement.Result, *dit.Snapshot, error) {
 	if err := b.queue.enter(); err != nil {
 		return nil, nil, err
 	}
 	defer b.queue.leave()
 	snapshot, err := b.read(ctx, r, true)
-	if err != nil || snapshot == unchanged && len(r.sampled) == 0 {
+	if err != nil || snapshot == unchanged && len(r.sampled) == 0 && !b.hasBookings() {
 		return nil, snapshot, err
 	}
 	s, err := b.newScope(r, snapshot)

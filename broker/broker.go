@@ -9,9 +9,11 @@ import (
 	"context"
 	"runtime"
 	"strings"
+	"sync"
 	"time"
 
 	"example.org/mds/broker/internal/hostindex"
+	"example.org/mds/broker/internal/ledger"
 	"example.org/mds/dit"
 	"example.org/mds/schema"
 )
@@ -48,9 +50,12 @@ type Options struct {
 	// Aliases are further names for attributes, and Locations for hosts. Queries may use them in any letter case.
 	Aliases   map[string]*schema.AttributeType
 	Locations map[string]string
+	// Store keeps tasks and reservations. Without one, the broker has neither.
+	Store  Store
+	Limits OwnerLimits
 }
 
-// Broker answers placement queries. It does nothing until it is asked.
+// Broker answers placement queries, and keeps tasks and reservations. With none of those it does nothing until it is asked.
 type Broker struct {
 	directory Directory
 	schema    *schema.Schema
@@ -61,6 +66,17 @@ type Broker struct {
 	sampler   *sampler
 	queue     *queue
 	watches   chan struct{}
+
+	store        Store
+	ledger       *ledger.Ledger // nil without a store
+	limits       OwnerLimits
+	warden       *warden
+	bookedCache  bookedCache
+	bookingTurn  turn
+	bookingQueue chan struct{}
+	taskStreams  chan struct{}
+	poke         chan struct{} // wakes the keeper
+	keeper       sync.WaitGroup
 
 	life context.Context
 	stop context.CancelFunc
@@ -99,12 +115,14 @@ func New(directory Directory, options Options) *Broker {
 	b.life, b.stop = context.WithCancel(context.Background())
 	b.index = hostindex.New(b.types.host, b.types.hostName)
 	b.sampler = newSampler(b.life, b.sample, cmp.Or(options.Window, 5*time.Minute), cmp.Or(options.Sample, 10*time.Second))
+	b.startKeeping(options.Store, options.Limits)
 	return b
 }
 
 // Close ends the watches and the sampling, and makes the searches under way answer with what they have.
 func (b *Broker) Close() {
 	b.stop()
+	b.keeper.Wait()
 	b.sampler.wait()
 }
 

@@ -20,12 +20,16 @@ type compiler struct {
 	request   *request
 	locations map[string]string
 	plan      plan
+	booked    *booked
 }
 
 // compile fails only if ctx ends.
 func (b *Broker) compile(ctx context.Context, r *request, s *scope) (plan, error) {
 	s.survey()
 	c := compiler{scope: s, request: r, locations: b.locations, plan: plan{hosts: s.hosts}}
+	if !r.forLater {
+		c.booked = b.booked(s)
+	}
 	for g, group := range r.Groups {
 		c.plan.names, c.plan.sizes = append(c.plan.names, group.Name), append(c.plan.sizes, group.Size)
 		if c.group(ctx, g); ctx.Err() != nil {
@@ -72,6 +76,7 @@ func (c *compiler) group(ctx context.Context, g int) {
 		add(fmt.Sprintf("groups[%d].near[%d]", g, i), c.nearRule(near))
 	}
 	c.expressionRules(g, add)
+	c.bookingRules(g, add)
 	if len(group.Current) > 0 && c.request.MovePenalty > 0 {
 		add(fmt.Sprintf("groups[%d].current", g), c.moveRule(group.Current))
 	}

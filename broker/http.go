@@ -17,6 +17,21 @@ func (b *Broker) routes() map[string]httpapi.HandlerFunc {
 		"POST /v1/place":       b.servePlace,
 		"POST /v1/place/watch": b.serveWatch,
 		"GET /v1/openapi.json": serveOpenAPI,
+
+		"POST /v1/eligible":           b.serveEligible,
+		"POST /v1/tasks":              b.owned(b.serveStartTask),
+		"GET /v1/tasks":               b.owned(b.serveTasks),
+		"GET /v1/tasks/{name}":        b.owned(b.serveTask),
+		"DELETE /v1/tasks/{name}":     b.owned(b.serveRemoveTask),
+		"GET /v1/tasks/{name}/events": b.owned(b.serveTaskEvents),
+		"GET /v1/task-events":         b.owned(b.serveTaskEvents),
+
+		"POST /v1/reservations":              b.owned(b.serveReserve),
+		"GET /v1/reservations":               b.owned(b.serveReservations),
+		"DELETE /v1/reservations":            b.owned(b.serveCancelByKey),
+		"GET /v1/reservations/{id}":          b.owned(b.serveReservation),
+		"DELETE /v1/reservations/{id}":       b.owned(b.serveCancel),
+		"POST /v1/reservations/{id}/confirm": b.owned(b.serveConfirm),
 	}
 }
 

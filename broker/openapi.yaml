@@ -55,6 +55,124 @@ paths:
         "400": {$ref: "#/components/responses/BadRequest"}
         "401": {$ref: "#/components/responses/BadLogin"}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/eligible:
+    post:
+      operationId: findEligible
+      summary: Find the hosts that steadily meet some needs
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/EligibleRequest"}}}}
+      responses:
+        "200": {description: "The set.", content: {application/json: {schema: {$ref: "#/components/schemas/EligibleSet"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/tasks:
+    post:
+      operationId: startTask
+      summary: Keep some work on a host that meets its needs
+      security: [{login: []}]
+      parameters: [{$ref: "#/components/parameters/IdempotencyKey"}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/TaskRequest"}}}}
+      responses:
+        "201": {description: "The task, with no host while it waits.", content: {application/json: {schema: {$ref: "#/components/schemas/Task"}}}}
+        "409": {description: "The name is taken.", content: {application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+    get:
+      operationId: listTasks
+      summary: List the caller's tasks, or for the admin all
+      security: [{login: []}]
+      parameters: [{$ref: "#/components/parameters/PageAfter"}, {$ref: "#/components/parameters/PageLimit"}]
+      responses:
+        "200": {description: "One page.", content: {application/json: {schema: {$ref: "#/components/schemas/TaskList"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/tasks/{name}:
+    get:
+      operationId: getTask
+      summary: Get a task
+      security: [{login: []}]
+      parameters: [{$ref: "#/components/parameters/TaskName"}]
+      responses:
+        "200": {description: "The task.", content: {application/json: {schema: {$ref: "#/components/schemas/Task"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: removeTask
+      summary: Remove a task
+      security: [{login: []}]
+      parameters: [{$ref: "#/components/parameters/TaskName"}]
+      responses:
+        "204": {description: "There is no such task now."}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/tasks/{name}/events:
+    get:
+      operationId: watchTask
+      summary: Follow a task until it is removed
+      security: [{login: []}]
+      parameters: [{$ref: "#/components/parameters/TaskName"}, {$ref: "#/components/parameters/LastEventID"}]
+      responses:
+        "200": {description: "Server-sent events. The data of a `task` event is a TaskEvent, and of a `problem` event a Problem.", content: {text/event-stream: {schema: {type: string}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/task-events:
+    get:
+      operationId: watchTasks
+      summary: Follow the caller's tasks, or for the admin all
+      security: [{login: []}]
+      parameters: [{$ref: "#/components/parameters/LastEventID"}]
+      responses:
+        "200": {description: "Server-sent events. The data of a `task` event is a TaskEvent, and of a `problem` event a Problem.", content: {text/event-stream: {schema: {type: string}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/reservations:
+    post:
+      operationId: reserve
+      summary: Book the hosts of a query or a workflow at the earliest time
+      security: [{login: []}]
+      parameters: [{$ref: "#/components/parameters/IdempotencyKey"}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/ReservationRequest"}}}}
+      responses:
+        "200": {description: "What a dry run would be granted.", content: {application/json: {schema: {$ref: "#/components/schemas/Reservation"}}}}
+        "201": {description: "The reservation.", content: {application/json: {schema: {$ref: "#/components/schemas/Reservation"}}}}
+        "409": {description: "It cannot end by the deadline, or has no placement.", content: {application/problem+json: {schema: {$ref: "#/components/schemas/Refusal"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+    get:
+      operationId: listReservations
+      summary: List the caller's reservations, or for the admin all
+      security: [{login: []}]
+      parameters: [{$ref: "#/components/parameters/PageAfter"}, {$ref: "#/components/parameters/PageLimit"}]
+      responses:
+        "200": {description: "One page.", content: {application/json: {schema: {$ref: "#/components/schemas/ReservationList"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: cancelByKey
+      summary: Cancel whatever the request with this Idempotency-Key booked or may yet book
+      security: [{login: []}]
+      parameters: [{$ref: "#/components/parameters/IdempotencyKey"}]
+      responses:
+        "204": {description: "The key has no reservation now."}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/reservations/{id}:
+    get:
+      operationId: getReservation
+      summary: Get a reservation
+      security: [{login: []}]
+      parameters: [{$ref: "#/components/parameters/ReservationID"}]
+      responses:
+        "200": {description: "The reservation.", content: {application/json: {schema: {$ref: "#/components/schemas/Reservation"}}}}
+        "410": {description: "It was cancelled, or has lapsed.", content: {application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: cancel
+      summary: Cancel a reservation, or release an offer
+      security: [{login: []}]
+      parameters: [{$ref: "#/components/parameters/ReservationID"}]
+      responses:
+        "204": {description: "There is no such reservation now."}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/reservations/{id}/confirm:
+    post:
+      operationId: confirm
+      summary: Make an offer binding
+      security: [{login: []}]
+      parameters: [{$ref: "#/components/parameters/ReservationID"}]
+      responses:
+        "200": {description: "The reservation.", content: {application/json: {schema: {$ref: "#/components/schemas/Reservation"}}}}
+        "410": {description: "It was cancelled, or has lapsed.", content: {application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}}}
+        default: {$ref: "#/components/responses/Problem"}
   /v1/openapi.json:
     get:
       operationId: getOpenAPI
@@ -160,6 +278,13 @@ paths:
 components:
   securitySchemes:
     login: {type: http, scheme: basic, description: A DN and its password.}
+  parameters:
+    TaskName: {name: name, in: path, required: true, schema: {type: string}}
+    ReservationID: {name: id, in: path, required: true, schema: {type: string}}
+    PageAfter: {name: after, in: query, schema: {type: string}, description: The next of the page before.}
+    PageLimit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 1000}}
+    IdempotencyKey: {name: Idempotency-Key, in: header, schema: {type: string, maxLength: 255}, description: Requests with one key have one effect.}
+    LastEventID: {name: Last-Event-ID, in: header, schema: {type: string}, description: "Go on after this event, in place of starting with the latest."}
   requestBodies:
     Query:
       required: true
@@ -187,6 +312,157 @@ components:
         title: {type: string}
         status: {type: integer}
         detail: {type: string}
+    EligibleRequest:
+      type: object
+      additionalProperties: false
+      required: [needs]
+      properties:
+        needs: &amounts {type: object, description: By numeric attribute., maxProperties: 8, additionalProperties: {type: number}}
+    EligibleSet:
+      type: object
+      required: [hosts, statistics]
+      properties:
+        hosts: {type: array, items: {$ref: "#/components/schemas/EligibleHost"}}
+        statistics: {$ref: "#/components/schemas/SetStatistics"}
+    EligibleHost:
+      type: object
+      required: [name, dn, since, mean, deviation]
+      properties:
+        name: {type: string}
+        dn: {type: string}
+        since: &moment {type: string, format: date-time}
+        mean: *amounts
+        deviation: *amounts
+    SetStatistics:
+      type: object
+      description: The set since it was first asked for. Lengths of time are in seconds.
+      required: [observed, min_size, max_size, mean_size, size_deviation, unique_hosts, mean_period, median_period, period_deviation]
+      properties:
+        observed: {type: number}
+        min_size: {type: integer}
+        max_size: {type: integer}
+        mean_size: {type: number}
+        size_deviation: {type: number}
+        unique_hosts: {type: integer}
+        mean_period: {type: number}
+        median_period: {type: number}
+        period_deviation: {type: number}
+    TaskRequest:
+      type: object
+      additionalProperties: false
+      required: [name, needs]
+      properties: &task
+        name: {type: string, maxLength: 255}
+        needs: *amounts
+        strategy: {type: string, enum: [highest, lowest, slack, random], default: highest}
+        slack: *amounts
+        application: {type: string, maxLength: 255}
+        colocate: {type: boolean, default: true, description: Whether it may share a host with other tasks of its application.}
+    Task:
+      type: object
+      required: [name, needs, owner, state, migrations, residency, goodness, events]
+      properties:
+        <<: *task
+        owner: {type: string}
+        state: {type: string, enum: [waiting, running, starved]}
+        host: {type: string}
+        host_dn: {type: string}
+        since: *moment
+        migrations: {type: integer}
+        residency: {type: number, description: The mean of the seconds that it has spent on each host.}
+        goodness: {type: number, description: The share of that time for which its needs were met.}
+        events: {type: array, items: {$ref: "#/components/schemas/TaskEvent"}}
+    TaskList:
+      type: object
+      required: [tasks]
+      properties:
+        tasks: {type: array, items: {$ref: "#/components/schemas/Task"}}
+        next: {type: string}
+    TaskEvent:
+      type: object
+      required: [id, task, time, kind, state]
+      properties:
+        id: {type: integer}
+        task: {type: string}
+        time: *moment
+        kind: {type: string, enum: [created, placed, moved, starved, recovered, removed]}
+        state: {type: string, enum: [waiting, running, starved, removed]}
+        host: {type: string}
+        from: {type: string}
+        cause: {type: string, enum: [needs, reserved, vanished]}
+    ReservationRequest:
+      type: object
+      description: It has either query and duration, or steps.
+      additionalProperties: false
+      properties:
+        query: {$ref: "#/components/schemas/Query"}
+        duration: {$ref: "#/components/schemas/Duration"}
+        steps: {type: array, maxItems: 32, items: {$ref: "#/components/schemas/StepRequest"}}
+        not_before: *moment
+        deadline: *moment
+        hold: {$ref: "#/components/schemas/Duration"}
+        dry_run: {type: boolean}
+    StepRequest:
+      type: object
+      additionalProperties: false
+      required: [query, duration]
+      properties:
+        name: {type: string}
+        query: {$ref: "#/components/schemas/Query"}
+        duration: {$ref: "#/components/schemas/Duration"}
+    Reservation:
+      type: object
+      description: It has groups or, for a workflow, steps.
+      required: [owner, state, start, end, status, penalty]
+      properties:
+        id: {type: string}
+        owner: {type: string}
+        state: {type: string, enum: [proposed, held, confirmed, finished]}
+        start: *moment
+        end: *moment
+        lapses: *moment
+        status: {type: string, enum: [optimal, feasible]}
+        penalty: {type: number}
+        groups: {type: array, items: {$ref: "#/components/schemas/ReservedGroup"}}
+        steps: {type: array, items: {$ref: "#/components/schemas/ReservedStep"}}
+    ReservedStep:
+      type: object
+      required: [start, end, groups]
+      properties:
+        name: {type: string}
+        start: *moment
+        end: *moment
+        groups: {type: array, items: {$ref: "#/components/schemas/ReservedGroup"}}
+    ReservedGroup:
+      type: object
+      required: [name, hosts]
+      properties:
+        name: {type: string}
+        hosts: {type: array, items: {$ref: "#/components/schemas/ReservedHost"}}
+        consumes: *amounts
+    ReservedHost:
+      type: object
+      required: [name, dn]
+      properties:
+        name: {type: string}
+        dn: {type: string}
+    ReservationList:
+      type: object
+      required: [reservations]
+      properties:
+        reservations: {type: array, items: {$ref: "#/components/schemas/Reservation"}}
+        next: {type: string}
+    Refusal:
+      type: object
+      description: An RFC 9457 problem, with what a later deadline would have got or why nothing would do.
+      required: [title, status, detail]
+      properties:
+        title: {type: string}
+        status: {type: integer}
+        detail: {type: string}
+        earliest_start: *moment
+        earliest_end: *moment
+        explanation: {$ref: "#/components/schemas/Explanation"}
     Connectivity:
       type: object
       required: [from, to, networks, routes]
@@ -258,6 +534,10 @@ components:
           description: By attribute, how many hosts of the group may share a value.
           additionalProperties: {type: integer, minimum: 1}
         same: {type: array, maxItems: 4, items: {type: string}, description: Attributes of which all the hosts must share a value.}
+        consumes:
+          type: object
+          description: By numeric attribute, how much the group takes of each host. Without it hosts are taken whole.
+          additionalProperties: {type: number, exclusiveMinimum: 0}
         current: {type: array, items: {type: string}, description: The names of the hosts that the group has now.}
     Range:
       type: object

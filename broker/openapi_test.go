@@ -9,7 +9,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"example.org/mds/allocation"
 	"example.org/mds/internal/httpapi"
 	"example.org/mds/internal/routing"
 	"example.org/mds/placement"
@@ -19,6 +21,9 @@ import (
 // wireTypes are the bodies of the routes. The types inside them are found by reflection.
 var wireTypes = []reflect.Type{
 	reflect.TypeFor[placement.Query](), reflect.TypeFor[placement.Result](), reflect.TypeFor[placement.Update](), reflect.TypeFor[httpapi.Problem](),
+	reflect.TypeFor[allocation.EligibleRequest](), reflect.TypeFor[allocation.EligibleSet](), reflect.TypeFor[allocation.TaskRequest](),
+	reflect.TypeFor[allocation.TaskList](), reflect.TypeFor[allocation.ReservationRequest](), reflect.TypeFor[allocation.ReservationList](),
+	reflect.TypeFor[allocation.Refusal](),
 	reflect.TypeFor[route.Connectivity](),
 }
 
@@ -115,13 +120,15 @@ func (c schemaCheck) named(goType reflect.Type) {
 
 func (c schemaCheck) value(where string, goType reflect.Type, s *jsonSchema) {
 	jsonTypes := map[reflect.Kind]string{
-		reflect.String: "string", reflect.Int: "integer", reflect.Float64: "number", reflect.Bool: "boolean", reflect.Slice: "array", reflect.Map: "object",
+		reflect.String: "string", reflect.Int: "integer", reflect.Int64: "integer", reflect.Float64: "number", reflect.Bool: "boolean", reflect.Slice: "array", reflect.Map: "object",
 	}
 	switch kind := goType.Kind(); {
 	case s == nil:
 		c.t.Errorf("%s is not documented", where)
 	case kind == reflect.Pointer:
 		c.value(where, goType.Elem(), s)
+	case goType == reflect.TypeFor[time.Time]():
+		c.value(where, reflect.TypeFor[string](), s)
 	case s.Ref == "#/components/schemas/"+goType.Name():
 		c.named(goType)
 	case s.Type != jsonTypes[kind]:

@@ -94,6 +94,9 @@ func (pr *prober) relaxRule(ctx context.Context, p plan, i int) (plan, []placeme
 		}
 	}
 	if rest := p.withoutRule(r.Field); pr.witness(ctx, rest) != nil {
+		if r.Text == notReserved {
+			return rest, []placement.Change{{Field: r.Field, Text: p.ruleLabel(r) + "hosts that are reserved now, which a reservation would wait for"}}
+		}
 		return rest, []placement.Change{{Field: r.Field, Text: p.ruleLabel(r) + "no rule \"" + r.Text + "\""}}
 	}
 	return p, nil

@@ -1,12 +1,14 @@
 package broker
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"example.org/mds/dit"
+	"example.org/mds/internal/calendar"
 	"example.org/mds/internal/classad"
 	"example.org/mds/internal/strictyaml"
 	"example.org/mds/placement"
@@ -20,6 +22,8 @@ type request struct {
 	base        schema.DN
 	filters     []*dit.Filter                    // by group; nil for none
 	attributes  map[string]*schema.AttributeType // by the query's spelling
+	demands     []calendar.Amounts               // by group; empty for whole hosts
+	forLater    bool                             // it is for a reservation, so what is reserved now does not matter
 	expressions map[string]*classad.Expr         // by their text
 
 	// The columns that it needs.
@@ -43,7 +47,7 @@ func (b *Broker) resolve(who dit.Identity, query *placement.Query) (*request, er
 		return nil, fieldError("base", "%v", err)
 	}
 	for g := range query.Groups {
-		if err := b.resolveGroup(r, g); err != nil {
+		if err := cmp.Or(b.resolveGroup(r, g), b.resolveConsumes(r, g)); err != nil {
 			return nil, err
 		}
 	}

@@ -15,6 +15,10 @@ type Broker struct {
 	Sample time.Duration `yaml:"sample"`
 	// Queue is how many hard queries may wait for the solver. 0 is the broker's default.
 	Queue int `yaml:"queue"`
+	// What one owner may have at a time. 0 is the broker's default.
+	MaxTasks        int `yaml:"max_tasks"`
+	MaxReservations int `yaml:"max_reservations"`
+	MaxHolds        int `yaml:"max_holds"`
 	// Aliases maps other names, for use in queries, to attributes.
 	Aliases map[string]Text `yaml:"aliases"`
 	// Locations maps names to the hosts that stand for them.
@@ -42,6 +46,9 @@ func (v *validator) broker() {
 	}
 	if b.Queue < 0 || b.Queue > maxQueue {
 		v.fail(b.Line, "broker.queue", "must be from 1 to %d", maxQueue)
+	}
+	if min(b.MaxTasks, b.MaxReservations, b.MaxHolds) < 0 {
+		v.fail(b.Line, "broker", "max_tasks, max_reservations and max_holds must be 1 or more")
 	}
 	v.names("broker.aliases.", b.Aliases)
 	v.names("broker.locations.", b.Locations)

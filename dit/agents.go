@@ -45,6 +45,9 @@ func (g *Agents) HostOf(s *schema.Schema, login schema.DN) (schema.DN, bool) {
 	return rdn.Under(g.Hosts), err == nil
 }
 
+// IsAgent reports whether [Agents] confines the caller.
+func (a *Access) IsAgent() bool { return a.agent }
+
 // findAgent confines a caller that is an agent, and gives it its host.
 func (a *Access) findAgent(g *Agents) {
 	if a.agent = !a.who.Anonymous() && a.who.DN.Parent().Equal(g.Logins); !a.agent {

@@ -52,6 +52,8 @@ type Group struct {
 	MaxPer map[string]int `json:"max_per,omitempty" yaml:"max_per,omitempty"`
 	// Same lists attributes of which all the hosts must share a value.
 	Same []string `json:"same,omitempty" yaml:"same,omitempty"`
+	// Consumes gives, by numeric attribute, how much the group takes of each host. Without it hosts are taken whole.
+	Consumes map[string]float64 `json:"consumes,omitempty" yaml:"consumes,omitempty"`
 	// Current names the hosts that the group has now.
 	Current []string `json:"current,omitempty" yaml:"current,omitempty"`
 }

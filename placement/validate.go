@@ -16,6 +16,8 @@ import (
 const (
 	// MaxQueryBytes is the size of the largest query that Parse reads.
 	MaxQueryBytes = 1 << 20
+	// MaxConsumes is how many attributes a group may consume.
+	MaxConsumes = 8
 
 	maxGroups      = 64
 	maxHosts       = 10_000     // in all groups together
@@ -175,6 +177,7 @@ func (c *checker) group(field string, g *Group) {
 	c.expression(field+".rank", g.Rank)
 	c.count(field, len(g.Node)+len(g.Near)+len(g.Pairs)+len(g.MaxPer), maxGroupRules, "node, near, pairs and max_per rules")
 	c.count(field+".same", len(g.Same), maxSame, "attributes")
+	c.count(field+".consumes", len(g.Consumes), MaxConsumes, "attributes")
 	c.count(field+".current", len(g.Current), maxHosts, "hosts")
 	if c.fault != nil {
 		return
@@ -198,6 +201,11 @@ func (c *checker) group(field string, g *Group) {
 	}
 	for i, attribute := range g.Same {
 		c.name(fmt.Sprintf("%s.same[%d]", field, i), attribute)
+	}
+	for _, attribute := range slices.Sorted(maps.Keys(g.Consumes)) {
+		at := fmt.Sprintf("%s.consumes.%.60s", field, attribute)
+		c.number(at, g.Consumes[attribute])
+		c.that(g.Consumes[attribute] > 0, at, "must be above 0")
 	}
 	for i, host := range g.Current {
 		c.name(fmt.Sprintf("%s.current[%d]", field, i), host)

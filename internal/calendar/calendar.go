@@ -6,6 +6,7 @@ package calendar
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
 	"time"
@@ -102,5 +103,8 @@ func (c *Calendar) Expire(now time.Time) {
 // Timeline returns a host's bookings as they are now.
 func (c *Calendar) Timeline(host string) Timeline { return c.timelines[host] }
 
-// Timelines returns the timeline of every host that has a booking.
-func (c *Calendar) Timelines() map[string]Timeline { return maps.Clone(c.timelines) }
+// Timelines yields the timeline of every host that has a booking.
+func (c *Calendar) Timelines() iter.Seq2[string, Timeline] { return maps.All(c.timelines) }
+
+// Len counts the bookings.
+func (c *Calendar) Len() int { return len(c.bookings) }

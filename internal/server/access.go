@@ -17,7 +17,10 @@ func (p *plan) planAccess() error {
 	var faults error
 	for i, written := range p.config.Access {
 		rule, err := p.rule(written, item("access", i))
-		p.rules, faults = append(p.rules, rule), errors.Join(faults, err)
+		if err == nil {
+			err = p.addRule(rule, written, item("access", i))
+		}
+		faults = errors.Join(faults, err)
 	}
 	return faults
 }

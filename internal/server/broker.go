@@ -17,6 +17,7 @@ func (p *plan) planBroker() error {
 	written := p.config.Broker
 	p.placing = broker.Options{
 		Window: written.Window, Sample: written.Sample, Queue: written.Queue,
+		Limits:  broker.OwnerLimits{Tasks: written.MaxTasks, Reservations: written.MaxReservations, Holds: written.MaxHolds},
 		Aliases: map[string]*schema.AttributeType{}, Locations: map[string]string{},
 	}
 	var faults error
@@ -32,6 +33,7 @@ func (p *plan) planBroker() error {
 }
 
 func (s *Server) startBroker(context.Context) error {
+	s.placing.Store = broker.TreeStore(s.tree, s.admin.DN)
 	b := broker.New(viewDirectory{s.view}, s.placing)
 	b.Register(s.routes)
 	s.onDrain(func(context.Context) { b.Close() })

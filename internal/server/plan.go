@@ -23,8 +23,9 @@ type plan struct {
 	log    *slog.Logger
 
 	schema       *schema.Schema
-	suffixes     []schema.DN // as configured, without the metadata's
+	suffixes     []schema.DN // as configured, without the server's own
 	metadata     schema.DN
+	allocations  schema.DN
 	admin        dit.Identity
 	rules        []dit.Rule
 	agents       *dit.Agents   // nil without agents
@@ -54,6 +55,9 @@ func planTree(config *conf.Config, log *slog.Logger) (*plan, error) {
 		return nil, err
 	}
 	if p.metadata, err = p.schema.ParseDN(providers.MetadataDN); err != nil {
+		return nil, err
+	}
+	if p.allocations, err = p.schema.ParseDN(broker.AllocationsDN); err != nil {
 		return nil, err
 	}
 	for i, text := range config.Suffixes {
@@ -100,7 +104,9 @@ func (p *plan) suggestType(name string) string {
 	return strictyaml.Suggest(name, names)
 }
 
-func (p *plan) allSuffixes() []schema.DN { return append(slices.Clone(p.suffixes), p.metadata) }
+func (p *plan) allSuffixes() []schema.DN {
+	return append(slices.Clone(p.suffixes), p.metadata, p.allocations)
+}
 
 func (p *plan) planAdmin() error {
 	admin := p.config.Admin

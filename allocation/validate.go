@@ -1,0 +1,113 @@
+package allocation
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"time"
+
+	"example.org/mds/placement"
+)
+
+// The limits of a request. The manual lists them.
+const (
+	maxNeeds     = 8
+	minAmount    = 1e-9
+	maxAmount    = 1e18
+	maxNameBytes = 255
+	maxSteps     = 32
+	maxHosts     = 10_000 // in all steps together
+	minDuration  = placement.Duration(time.Millisecond)
+	maxDuration  = placement.Duration(366 * 24 * time.Hour)
+	maxHold      = placement.Duration(time.Hour)
+	maxTimeLimit = placement.Duration(10 * time.Second)
+)
+
+var taskName = regexp.MustCompile(`^[\pL\pN][\pL\pN._-]*$`)
+
+// fault returns a *placement.FieldError unless a condition holds.
+func fault(holds bool, field, format string, args ...any) error {
+	if holds {
+		return nil
+	}
+	return &placement.FieldError{Field: field, Reason: fmt.Sprintf(format, args...)}
+}
+
+func checkAmounts(field string, amounts map[string]float64, least float64) error {
+	err := fault(len(amounts) <= maxNeeds, field, "%d attributes, and the limit is %d", len(amounts), maxNeeds)
+	for _, name := range slices.Sorted(maps.Keys(amounts)) {
+		amount := amounts[name]
+		err = cmp.Or(err, fault(amount >= least && amount <= maxAmount, fmt.Sprintf("%s.%.60s", field, name),
+			"must be from %g to %g, not %g", least, maxAmount, amount))
+	}
+	return err
+}
+
+func checkNeeds(needs map[string]float64, least float64) error {
+	return cmp.Or(fault(len(needs) > 0, "needs", "is required, like {idleCpu: 2000}"), checkAmounts("needs", needs, least))
+}
+
+// Validate returns a *placement.FieldError for the first field that is wrong or past a limit.
+func (r *EligibleRequest) Validate() error { return checkNeeds(r.Needs, 0) }
+
+// Validate returns a *placement.FieldError for the first field that is wrong or past a limit.
+func (r *TaskRequest) Validate() error {
+	strategies := []Strategy{Highest, Lowest, Slack, Random}
+	return cmp.Or(
+		fault(r.Name != "", "name", "is required"),
+		fault(len(r.Name) <= maxNameBytes, "name", "%d bytes, and the limit is %d", len(r.Name), maxNameBytes),
+		fault(taskName.MatchString(r.Name), "name", "%.60q must start with a letter or a digit, and have only those, '.', '_' and '-'", r.Name),
+		checkNeeds(r.Needs, minAmount),
+		fault(slices.Contains(strategies, cmp.Or(r.Strategy, Highest)), "strategy", "must be one of %v, not %.40q", strategies, r.Strategy),
+		fault(len(r.Slack) == 0 || r.Strategy == Slack, "slack", "goes with strategy slack only"),
+		checkAmounts("slack", r.Slack, 0),
+		fault(len(r.Application) <= maxNameBytes, "application", "%d bytes, and the limit is %d", len(r.Application), maxNameBytes),
+	)
+}
+
+// Validate returns a *placement.FieldError for the first field that is wrong or past a limit.
+func (r *ReservationRequest) Validate() error {
+	err := cmp.Or(
+		fault(r.Hold == 0 || r.Hold >= minDuration && r.Hold <= maxHold, "hold", "must be from %s to %s, not %s", minDuration, maxHold, r.Hold),
+		fault(r.Deadline.IsZero() || r.Deadline.After(r.NotBefore), "deadline", "must be after not_before"),
+		fault(len(r.Steps) <= maxSteps, "steps", "%d steps, and the limit is %d", len(r.Steps), maxSteps),
+		fault(len(r.Steps) == 0 || r.Query == nil && r.Duration == 0, "steps", "cannot go with query or duration; each step has its own"),
+	)
+	if err != nil {
+		return err
+	}
+	if len(r.Steps) == 0 {
+		return checkStep("", StepRequest{Query: r.Query, Duration: r.Duration})
+	}
+	hosts := 0
+	for i, step := range r.Steps {
+		if err := checkStep(fmt.Sprintf("steps[%d].", i), step); err != nil {
+			return err
+		}
+		for _, group := range step.Query.Groups {
+			hosts += group.Size
+		}
+	}
+	return fault(hosts <= maxHosts, "steps", "%d hosts in all steps, and the limit is %d", hosts, maxHosts)
+}
+
+func checkStep(prefix string, step StepRequest) error {
+	q := step.Query
+	if q == nil {
+		return fault(false, prefix+"query", "is required")
+	}
+	if inner, ok := errors.AsType[*placement.FieldError](q.Validate()); ok {
+		return fault(false, prefix+"query."+inner.Field, "%s", inner.Reason)
+	}
+	return cmp.Or(
+		fault(len(step.Name) <= maxNameBytes, prefix+"name", "%d bytes, and the limit is %d", len(step.Name), maxNameBytes),
+		fault(step.Duration != 0, prefix+"duration", "is required"),
+		fault(step.Duration >= minDuration && step.Duration <= maxDuration, prefix+"duration",
+			"must be from %s to %s, not %s", minDuration, maxDuration, step.Duration),
+		fault(q.Top <= 1, prefix+"query.top", "a reservation has one placement"),
+		fault(q.TimeLimit <= maxTimeLimit, prefix+"query.time_limit", "must be %s at most in a reservation", maxTimeLimit),
+	)
+}

@@ -1,0 +1,236 @@
+// Package ledger keeps tasks and reservations as directory entries, which any number of brokers may change.
+//
+// The root entry has a revision. A change is planned on the state at one revision, and takes effect by raising it on
+// the condition that nobody else has. Where the store has transactions, the entries change in the same one.
+//
+// Elsewhere every write stands alone, and the writer may die after any of them:
+//
+//  1. A new record gets a blank entry, which means nothing.
+//  2. The conditional write to the root also stores the whole change. From then on it counts.
+//  3. Each entry is written, on the condition that it has the revision which the change replaces. Anybody may do
+//     this, and must before step 2 of the next change. Doing it twice or late has no effect.
+package ledger
+
+import (
+	"context"
+	"encoding/json"
+	"log/slog"
+	"maps"
+	"sync"
+	"time"
+
+	"example.org/mds/dit"
+	"example.org/mds/internal/calendar"
+)
+
+// RootDN is the suffix that holds the entries.
+const RootDN = "cn=allocations"
+
+// Store is a directory as the admin sees it. Each snapshot must be a state that it really had, but may be late.
+type Store interface {
+	Snapshot() *dit.Snapshot
+	Changed() <-chan struct{}
+	Write(ctx context.Context, w dit.Write) error
+}
+
+// Transactor is a Store that can make several writes all or none.
+type Transactor interface {
+	WriteAll(ctx context.Context, writes []dit.Write) error
+}
+
+// Ledger is safe for concurrent use.
+type Ledger struct {
+	codec
+	store Store
+	turn  chan struct{} // for committing, so that one broker's changes do not race each other
+	// finished is the last revision whose entries are known to be written. It needs the turn.
+	finished int64
+
+	mu    sync.Mutex
+	seen  *dit.Snapshot // nil while there is no root
+	last  []edit        // the change that the root stores
+	state State
+}
+
+// State is the records at one revision. It is valid only during the call that it is passed to.
+type State struct {
+	Revision int64
+	// Calendar has the open reservations, and Bookings grows whenever it changes.
+	Calendar calendar.Calendar
+	Bookings uint64
+	// Records, and ByOwner by the key of the owner's DN, include closed ones.
+	Records map[Key]*Record
+	ByOwner map[string]map[Key]*Record
+	// Blanks says when each entry that means nothing was added.
+	Blanks map[Key]time.Time
+	// Changed is closed when the state next changes.
+	Changed chan struct{}
+
+	revisions    map[Key]int64 // of all entries, blank and damaged ones too
+	changedTasks map[string]bool
+	touched      bool
+}
+
+// TakeChangedTasks returns the names of the tasks that have changed since the last call.
+func (s *State) TakeChangedTasks() map[string]bool {
+	names := s.changedTasks
+	s.changedTasks = map[string]bool{}
+	return names
+}
+
+// New returns a ledger, which reads and writes nothing until it is used.
+func New(store Store) *Ledger {
+	return &Ledger{
+		codec: newCodec(store.Snapshot().Schema()), store: store, turn: make(chan struct{}, 1),
+		state: State{
+			Records: map[Key]*Record{}, ByOwner: map[string]map[Key]*Record{}, Blanks: map[Key]time.Time{},
+			Changed: make(chan struct{}), revisions: map[Key]int64{}, changedTasks: map[string]bool{},
+		},
+	}
+}
+
+// Used reports, without waiting for any lock, whether the directory has ever had a task or a reservation.
+func (l *Ledger) Used() bool { return l.store.Snapshot().Lookup(l.root) != nil }
+
+// View calls read with the newest state.
+func (l *Ledger) View(read func(*State)) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.follow()
+	read(&l.state)
+}
+
+// Get returns a record, or nil.
+func (l *Ledger) Get(key Key) (r *Record) {
+	l.View(func(s *State) { r = s.Records[key] })
+	return r
+}
+
+// Await returns once the state has reached a revision.
+func (l *Ledger) Await(ctx context.Context, revision int64) error {
+	for {
+		changed, reached := l.store.Changed(), false
+		if l.View(func(s *State) { reached = s.Revision >= revision }); reached {
+			return nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// follow brings the state to the store's snapshot.
+func (l *Ledger) follow() {
+	snapshot, s := l.store.Snapshot(), &l.state
+	if snapshot == l.seen {
+		return
+	}
+	root := snapshot.Lookup(l.root)
+	switch {
+	case root == nil:
+		for key := range maps.Keys(s.revisions) {
+			l.put(key, 0, nil)
+		}
+		snapshot = nil
+	case l.seen == nil:
+		for e := range snapshot.Walk(l.root, dit.OneLevel) {
+			l.load(nil, e)
+		}
+	default:
+		for before, after := range snapshot.Changes(l.seen) {
+			l.load(before, after)
+		}
+	}
+	l.seen = snapshot
+	if revision := l.revisionOf(root); revision != s.Revision {
+		s.Revision, s.touched = revision, true
+		l.loadLastChange(root)
+	}
+	if s.touched {
+		close(s.Changed)
+		s.Changed, s.touched = make(chan struct{}), false
+	}
+}
+
+func (l *Ledger) load(before, after *dit.Entry) {
+	if key, ok := l.keyOf(before); ok {
+		l.put(key, 0, nil)
+	}
+	key, ok := l.keyOf(after)
+	if !ok {
+		return
+	}
+	revision := l.revisionOf(after)
+	if revision < 0 {
+		l.put(key, revision, nil)
+		l.state.Blanks[key] = after.Modified()
+		return
+	}
+	r, err := l.decode(key, after)
+	if err != nil {
+		slog.Warn("ignoring a damaged task or reservation", "dn", after.DN().String(), "error", err)
+		r = nil
+	}
+	l.put(key, revision, r)
+}
+
+// loadLastChange counts the edits that the root stores, where their entries have yet to be written.
+func (l *Ledger) loadLastChange(root *dit.Entry) {
+	l.last = nil
+	if root == nil || !root.Has(l.record) {
+		return
+	}
+	text, _ := root.Value(l.record)
+	var edits []edit
+	err := json.Unmarshal([]byte(text), &edits)
+	for _, e := range edits {
+		if err == nil && e.Record != nil {
+			err = l.complete(e.Record, e.Key, e.To)
+		}
+	}
+	if err != nil {
+		slog.Warn("ignoring a damaged change to tasks or reservations", "dn", RootDN, "error", err)
+		return
+	}
+	for _, e := range edits {
+		if l.state.revisions[e.Key] == e.From {
+			l.last = append(l.last, e)
+			l.put(e.Key, e.To, e.Record)
+		}
+	}
+}
+
+// put replaces what a key stands for. Revision 0 is no entry.
+func (l *Ledger) put(key Key, revision int64, r *Record) {
+	s := &l.state
+	if old := s.Records[key]; old != nil {
+		owner := old.Who.DN.Key()
+		if delete(s.ByOwner[owner], key); len(s.ByOwner[owner]) == 0 {
+			delete(s.ByOwner, owner)
+		}
+	}
+	delete(s.Records, key)
+	delete(s.Blanks, key)
+	if s.revisions[key], s.touched = revision, true; revision == 0 {
+		delete(s.revisions, key)
+	}
+	if key.Task != "" {
+		s.changedTasks[key.Task] = true
+	} else {
+		s.Bookings++
+		s.Calendar.Remove(key.Reservation)
+	}
+	if r == nil {
+		return
+	}
+	owner := r.Who.DN.Key()
+	if s.ByOwner[owner] == nil {
+		s.ByOwner[owner] = map[Key]*Record{}
+	}
+	s.Records[key], s.ByOwner[owner][key] = r, r
+	if r.Reservation != nil && r.Open() {
+		s.Calendar.Put(l.booking(r))
+	}
+}

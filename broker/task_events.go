@@ -1,0 +1,127 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+
+	"example.org/mds/allocation"
+	"example.org/mds/broker/internal/ledger"
+	"example.org/mds/dit"
+	"example.org/mds/internal/httpapi"
+)
+
+const (
+	// maxTaskStreams bounds the streams of single tasks. Those of all of an owner's tasks count as watches.
+	maxTaskStreams = 2_048
+	// catchUp is how long a stream waits for this broker to learn of an event that another has sent.
+	catchUp = 2 * time.Second
+)
+
+// taskFeed reads the events of one task or, with no name, of all of a caller's.
+type taskFeed struct {
+	broker *Broker
+	who    dit.Identity
+	name   string
+	after  int64 // the last event that was sent; negative to start with each task's latest
+	over   bool  // the one task has been removed
+}
+
+func (b *Broker) serveTaskEvents(w http.ResponseWriter, r *http.Request, who dit.Identity) error {
+	feed, streams := taskFeed{broker: b, who: who, name: r.PathValue("name")}, b.taskStreams
+	if feed.name == "" {
+		streams = b.watches
+	}
+	select {
+	case streams <- struct{}{}:
+		defer func() { <-streams }()
+	default:
+		return httpapi.Errorf(http.StatusTooManyRequests, "%d such streams are open, which is the limit", cap(streams))
+	}
+	ctx, cancel := b.whileOpen(r.Context())
+	defer cancel()
+	if err := feed.resume(ctx, r.Header.Get("Last-Event-ID")); err != nil {
+		return err
+	}
+	events, changed, err := feed.next()
+	if err != nil {
+		return err
+	}
+	stream := httpapi.NewStream(w)
+	defer stream.Close()
+	for ; err == nil; events, changed, err = feed.next() {
+		for _, event := range events {
+			if stream.Send("task", strconv.FormatInt(event.ID, 10), event) != nil {
+				return nil
+			}
+		}
+		if feed.over {
+			return nil
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-changed:
+			time.Sleep(keeperRest) // a burst of changes is read once
+		}
+	}
+	_ = stream.Send("problem", "", httpapi.AsProblem(err)) // the stream ends either way
+	return nil
+}
+
+func (f *taskFeed) resume(ctx context.Context, lastID string) (err error) {
+	if f.after = -1; lastID == "" {
+		return nil
+	}
+	if f.after, err = strconv.ParseInt(lastID, 10, 64); err != nil || f.after < 0 {
+		return badRequest(fieldError("Last-Event-ID", "%.40q is not the id of an event", lastID))
+	}
+	ctx, cancel := context.WithTimeout(ctx, catchUp)
+	defer cancel()
+	if f.broker.ledger.Await(ctx, f.after) != nil {
+		f.after = -1 // it is of another directory, or this one was restored from a backup
+	}
+	return nil
+}
+
+// next returns the events that have not been sent, and a channel that is closed when there may be more.
+func (f *taskFeed) next() (events []allocation.TaskEvent, changed <-chan struct{}, err error) {
+	var records []*ledger.Record
+	after := f.after
+	f.broker.ledger.View(func(s *ledger.State) {
+		changed, f.after = s.Changed, s.Revision
+		news := func(r *ledger.Record) bool {
+			return r != nil && r.Task != nil && r.Revision > after && (after >= 0 || r.Open())
+		}
+		if f.name == "" {
+			for _, r := range recordsOf(s, f.who) {
+				if news(r) {
+					records = append(records, r)
+				}
+			}
+			return
+		}
+		r := s.Records[ledger.Key{Task: f.name}]
+		if !r.Open() && !news(r) {
+			err = errNoTask(f.name)
+			return
+		}
+		err, f.over = checkOwner(f.who, r), !r.Open()
+		if err == nil && news(r) {
+			records = append(records, r)
+		}
+	})
+	reveals := f.broker.revealer(f.who)
+	for _, r := range records {
+		for _, e := range r.Task.Events {
+			if after >= 0 && e.ID > after || e.ID == r.Task.Last().ID {
+				events = append(events, showEvent(r, e, reveals))
+			}
+		}
+	}
+	slices.SortFunc(events, func(a, b allocation.TaskEvent) int { return cmp.Compare(a.ID, b.ID) })
+	return events, changed, err
+}
