@@ -34,6 +34,7 @@ type Config struct {
 	Sources     []Source    `yaml:"sources"`
 	Agents      *Agents     `yaml:"agents"`
 	Broker      Broker      `yaml:"broker"`
+	Etcd        *Etcd       `yaml:"etcd"`
 	Log         Log         `yaml:"log"`
 
 	// AllowCleartextPasswords accepts passwords from other machines without TLS.

@@ -75,6 +75,9 @@ func (c *Config) resolvePaths() {
 	if c.TLS != nil {
 		paths = append(paths, &c.TLS.Cert.Value, &c.TLS.Key.Value, &c.TLS.ClientCA.Value)
 	}
+	if c.Etcd != nil {
+		paths = append(paths, &c.Etcd.CA.Value, &c.Etcd.Cert.Value, &c.Etcd.Key.Value, &c.Etcd.PasswordFile.Value)
+	}
 	for _, files := range [][]Text{c.Schemas, c.Seed} {
 		for i := range files {
 			paths = append(paths, &files[i].Value)

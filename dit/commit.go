@@ -3,6 +3,7 @@ package dit
 import (
 	"cmp"
 	"context"
+	"time"
 )
 
 // A batch is the transactions that share one commit to the store.
@@ -19,7 +20,19 @@ var errClosed = Errorf(Unavailable, "the directory is closed")
 // Update runs edit alone among writers, and returns once its writes are durable
 // and in [Tree.Snapshot]. If edit fails, none of them happens. If ctx ends first,
 // Update returns ctx's error and the writes may still happen.
+//
+// In a cluster edit may run several times, each on a newer directory, and only
+// the last run counts. [Busy] then means that nothing was written, and
+// [Unavailable] that the writes may still happen.
 func (t *Tree) Update(ctx context.Context, who Identity, edit func(*Tx) error) error {
+	if t.cluster != nil {
+		return t.cluster.submit(ctx, who, edit, time.After(clusterPatience))
+	}
+	return t.updateAlone(ctx, who, edit)
+}
+
+// updateAlone is Update for a single server, and for the entries that a cluster does not share.
+func (t *Tree) updateAlone(ctx context.Context, who Identity, edit func(*Tx) error) error {
 	b, err := t.stage(who, edit)
 	if b == nil {
 		return err
@@ -41,7 +54,7 @@ func (t *Tree) stage(who Identity, edit func(*Tx) error) (*batch, error) {
 		return nil, errClosed
 	}
 	tx := t.begin(who)
-	if err := edit(tx); err != nil || len(tx.changes) == 0 {
+	if err := edit(tx); err != nil || len(tx.changes)+len(tx.notes) == 0 {
 		return t.lastBatch(), err
 	}
 	t.head = tx.next

@@ -143,13 +143,17 @@ func (w *Rename) apply(tx *Tx) (Change, error) {
 	}
 	after.modified = tx.stamp()
 	change := tx.record(Change{before, after})
-	// The store knows these by their parents' IDs, so it need not hear of them.
-	for _, e := range moved[1:] {
+	tx.moveAlong(moved[1:], before.dn, after.dn)
+	return change, nil
+}
+
+// moveAlong renames the entries below one that moved. The store knows them by their parents, so it need not hear of them.
+func (tx *Tx) moveAlong(below []*Entry, from, to schema.DN) {
+	for _, e := range below {
 		follower := *e
-		follower.dn = e.dn.Rebase(before.dn, after.dn)
+		follower.dn = e.dn.Rebase(from, to)
 		tx.put(Change{e, &follower})
 	}
-	return change, nil
 }
 
 func (w *Rename) newParent(tx *Tx, e *Entry) (*Entry, error) {

@@ -89,6 +89,12 @@ func (t *Tree) preparePasswords(ctx context.Context, who Identity, w Write) (Wri
 		return nil, Errorf(AdminLimitExceeded, "a write may carry %d passwords", maxClearPasswords)
 	}
 	ctx.Done() // hashing is long work
+	if t.cluster != nil {
+		// An empty transaction brings the tree up to date, so that the refusal below holds.
+		if err := t.Update(ctx, who, func(*Tx) error { return nil }); err != nil {
+			return nil, err
+		}
+	}
 	access := t.Snapshot().Access(who)
 	if e := access.snapshot.Lookup(w.Target()); e != nil {
 		w = mapPasswords(t.model, w, func(op ModOp, attribute Attribute, plain string) string {

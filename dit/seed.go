@@ -2,6 +2,7 @@ package dit
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 
@@ -29,7 +30,14 @@ type earlyEntry struct {
 
 // Seed runs load, and then stores all the entries that it added or, if anything
 // fails, none. Other writers wait meanwhile. It is for filling a tree before serving it.
+//
+// In a cluster load runs again if another server writes first, and
+// [Tree.Snapshot] then has that write.
 func (t *Tree) Seed(author schema.DN, load func(*Seeder) error) error {
+	who := Identity{DN: author, Admin: true}
+	if t.cluster != nil {
+		return t.cluster.submit(context.Background(), who, func(tx *Tx) error { return tx.seed(load) }, nil)
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for b := t.lastBatch(); b != nil; b = t.lastBatch() {
@@ -40,7 +48,22 @@ func (t *Tree) Seed(author schema.DN, load func(*Seeder) error) error {
 	if t.closed {
 		return errClosed
 	}
-	s := &Seeder{tx: t.begin(Identity{DN: author, Admin: true}), uuids: map[[16]byte]struct{}{}}
+	tx := t.begin(who)
+	if err := tx.seed(load); err != nil {
+		return err
+	}
+	if t.store != nil && tx.durable {
+		if err := t.store.addAll(tx.changes, tx.next.clock); err != nil {
+			return fmt.Errorf("%s: %w", t.store.path, err)
+		}
+	}
+	t.head = tx.next
+	t.publish(t.head, tx.changes)
+	return nil
+}
+
+func (tx *Tx) seed(load func(*Seeder) error) error {
+	s := &Seeder{tx: tx, uuids: map[[16]byte]struct{}{}}
 	if err := load(s); err != nil {
 		return err
 	}
@@ -52,13 +75,6 @@ func (t *Tree) Seed(author schema.DN, load func(*Seeder) error) error {
 			return e.from.wrap(e.dn, err)
 		}
 	}
-	if t.store != nil && s.tx.durable {
-		if err := t.store.addAll(s.tx.changes, s.tx.next.clock); err != nil {
-			return fmt.Errorf("%s: %w", t.store.path, err)
-		}
-	}
-	t.head = s.tx.next
-	t.publish(t.head, s.tx.changes)
 	return nil
 }
 

@@ -22,6 +22,7 @@ type Snapshot struct {
 	pointers *nameTree
 	// clock is the time of the last write, in microseconds since 1970.
 	clock int64
+	notes notebook
 
 	indexes *indexSet
 	// edits counts the entries ever written in this line of snapshots, and so orders them.

@@ -16,7 +16,7 @@ import (
 )
 
 // storeFormat is the version of the layout below and of record.go. A change to
-// either needs a new version, and a migration in store.prepare.
+// either needs a new version, and a migration in store.prepare. Journals hold records too.
 const storeFormat = 1
 
 const storeFile = "directory.db"

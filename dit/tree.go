@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"example.org/mds/internal/journal"
 	"example.org/mds/schema"
 )
 
@@ -23,6 +24,8 @@ type Config struct {
 	Agents *Agents
 	// Folder holds the store. If it is empty, the tree lives in memory only.
 	Folder string
+	// Journal, in place of Folder, is the store that mds shares among the servers of a cluster.
+	Journal journal.Journal
 	// Log, if set, hears of failed commits.
 	Log *slog.Logger
 }
@@ -34,7 +37,8 @@ type Tree struct {
 	rules    []Rule
 	agents   *Agents
 	groups   groupCache
-	store    *store // nil in memory
+	store    *store   // nil in memory and in a cluster
+	cluster  *cluster // nil alone
 	log      *slog.Logger
 
 	published atomic.Pointer[Snapshot]
@@ -77,6 +81,12 @@ func Open(c Config) (*Tree, error) {
 	}
 	t.head = &Snapshot{tree: t, names: new(nameTree), pointers: new(nameTree), indexes: new(indexSet)}
 	t.hints.Store(newHints(t.head))
+	if c.Journal != nil {
+		if err := t.join(c.Journal); err != nil {
+			return nil, err
+		}
+		return t, nil
+	}
 	if c.Folder != "" {
 		var err error
 		if t.store, err = openStore(c.Folder); err != nil {
@@ -100,6 +110,9 @@ func (t *Tree) Close() error {
 	if last != nil {
 		<-last.done
 	}
+	if t.cluster != nil {
+		t.cluster.leave()
+	}
 	t.mu.Lock()
 	for _, timer := range t.timers {
 		timer.Stop()
@@ -111,6 +124,9 @@ func (t *Tree) Close() error {
 	}
 	return t.store.close()
 }
+
+// Clustered reports whether other servers write to the directory too.
+func (t *Tree) Clustered() bool { return t.cluster != nil }
 
 // Schema returns the tree's schema.
 func (t *Tree) Schema() *schema.Schema { return t.model.schema }
@@ -139,7 +155,8 @@ func (t *Tree) Changed() <-chan struct{} {
 	return t.changed
 }
 
-// StoreErr returns why the last commit failed, or nil if it succeeded.
+// StoreErr returns why the last commit failed, or nil if it succeeded. In a
+// cluster it also tells why the tree cannot follow the others.
 func (t *Tree) StoreErr() error {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -26,6 +26,7 @@ type Tx struct {
 	author *string
 	// changes has what the store and the expiry timers must learn of.
 	changes []Change
+	notes   []Note
 	durable bool
 }
 
@@ -38,6 +39,10 @@ func (t *Tree) begin(who Identity) *Tx {
 
 // Lookup returns an entry as the transaction has left it, or nil.
 func (tx *Tx) Lookup(dn schema.DN) *Entry { return tx.next.Lookup(dn) }
+
+// Snapshot returns the directory as the transaction has left it. Unlike other
+// snapshots it changes with each write, and must not outlive the transaction.
+func (tx *Tx) Snapshot() *Snapshot { return tx.next }
 
 // Write applies one write. If it fails, the transaction is as it was and may go on.
 func (tx *Tx) Write(w Write) (Change, error) {
@@ -117,6 +122,9 @@ func (tx *Tx) put(c Change) {
 	s.entries.set(id, c.After)
 	if c.Before != nil && c.After != nil && c.Before.dn.Equal(c.After.dn) {
 		return
+	}
+	if c.After == nil {
+		s.notes.drop(id)
 	}
 	rename := func(names **nameTree, shared *nameTree, prefix string) {
 		if *names == shared {

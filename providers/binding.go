@@ -39,6 +39,8 @@ type Binding struct {
 	Period time.Duration
 	// Stale is how long past its TTL a value is served while its provider fails.
 	Stale time.Duration
+	// Local keeps the binding out of the stored ones, and so from the other servers of a cluster.
+	Local bool
 	// Origin says where the binding was written, such as "mds.yaml:12". It
 	// starts the errors about it.
 	Origin string

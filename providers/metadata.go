@@ -23,6 +23,8 @@ type metadata struct {
 	dn schema.DN
 	// served is false if the tree lacks the suffix. The bindings are then fixed.
 	served bool
+	// local holds the bindings that are not stored.
+	local []Binding
 	// writing makes the check of a change and its taking effect one step.
 	writing sync.Mutex
 }
@@ -39,8 +41,25 @@ func (v *View) openMetadata(ctx context.Context, configured []*rule) (err error)
 	if m.served = slices.ContainsFunc(v.tree.Suffixes(), m.dn.Equal); !m.served {
 		return nil
 	}
-	stored := v.tree.Snapshot()
-	var writes []dit.Write
+	author, _ := v.schema.ParseDN("cn=mds")
+	for _, r := range configured {
+		if r.Local {
+			m.local = append(m.local, r.Binding)
+		}
+	}
+	configured = slices.DeleteFunc(slices.Clone(configured), func(r *rule) bool { return r.Local })
+	return v.tree.Update(ctx, dit.Identity{DN: author, Admin: true}, func(tx *dit.Tx) error {
+		for _, w := range v.mergeBindings(tx.Snapshot(), configured) {
+			if _, err := tx.Write(w); err != nil {
+				return fmt.Errorf("storing the binding %s: %w", w.Target(), err)
+			}
+		}
+		return nil
+	})
+}
+
+func (v *View) mergeBindings(stored *dit.Snapshot, configured []*rule) (writes []dit.Write) {
+	m := &v.metadata
 	if stored.Lookup(m.dn) == nil {
 		writes = append(writes, &dit.Add{DN: m.dn, Attributes: []dit.Attribute{v.attribute("objectClass", "GlobusMetadata")}})
 	}
@@ -60,15 +79,7 @@ func (v *View) openMetadata(ctx context.Context, configured []*rule) (err error)
 	for _, r := range missing {
 		writes = append(writes, v.entryOf(r))
 	}
-	author, _ := v.schema.ParseDN("cn=mds")
-	return v.tree.Update(ctx, dit.Identity{DN: author, Admin: true}, func(tx *dit.Tx) error {
-		for _, w := range writes {
-			if _, err := tx.Write(w); err != nil {
-				return fmt.Errorf("storing the binding %s: %w", w.Target(), err)
-			}
-		}
-		return nil
-	})
+	return writes
 }
 
 func (v *View) attribute(name string, values ...string) dit.Attribute {
@@ -163,6 +174,11 @@ func (v *View) storedRules() *ruleSet {
 			continue
 		}
 		rules = append(rules, r)
+	}
+	for _, b := range v.metadata.local {
+		if r, err := v.compile(b); err == nil && admissible(r, rules) == nil {
+			rules = append(rules, r)
+		}
 	}
 	set := v.newRuleSet(rules)
 	set.ignored = ignored

@@ -99,12 +99,17 @@ func (r *reading) joinScoped() {
 			}
 		}
 		l := r.locker(scope)
-		if l == nil || len(l.values) == 0 {
+		if l == nil || len(l.values) == 0 && !v.shares(scope) {
 			continue
 		}
 		if r.Scope != dit.BaseObject {
 			for key := range l.values {
 				take(key)
+			}
+			if v.shares(scope) {
+				for n := range v.layer.Stored().Notes(r.computation) {
+					take(lockerKey{n.About, n.Type})
+				}
 			}
 		} else if e := base.Lookup(r.Base); e != nil {
 			for _, t := range r.state.rules.scoped {

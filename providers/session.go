@@ -115,6 +115,10 @@ func (s *Session) scoped(scope Scope, key lockerKey, now instant) (scopedValue, 
 	if l == nil {
 		return scopedValue{}, false
 	}
+	if v.shares(scope) {
+		n, found := s.noted(v.layer.Stored(), v.rules, key)
+		return scopedValue{n.Values, now - time.Since(n.Written)}, found
+	}
 	value, found := l.values[key]
 	if !found {
 		return value, false
@@ -144,11 +148,15 @@ func (s *Session) makeRoom(process, computation int, now instant) error {
 			s.scoped(scope, key, now)
 		}
 		if !fits() {
-			return dit.Errorf(dit.AdminLimitExceeded, "scoped values may take %d MiB for one %s and %d MiB in all",
-				maxLockerBytes>>20, scope, maxScopedBytes>>20)
+			return errNoRoom(scope)
 		}
 	}
 	return nil
+}
+
+func errNoRoom(scope Scope) error {
+	return dit.Errorf(dit.AdminLimitExceeded, "scoped values may take %d MiB for one %s and %d MiB in all",
+		maxLockerBytes>>20, scope, maxScopedBytes>>20)
 }
 
 // Source says where a value came from.

@@ -16,6 +16,13 @@ import (
 // An error is a [*dit.Error], or that of ctx. A write that touches only memory
 // does not call ctx.Done.
 func (s *Session) Write(ctx context.Context, w dit.Write) (dit.Change, error) {
+	if s.view.tree.Clustered() {
+		return s.writeInCluster(ctx, w)
+	}
+	return s.write(ctx, w)
+}
+
+func (s *Session) write(ctx context.Context, w dit.Write) (dit.Change, error) {
 	v := s.view
 	if v.metadata.holds(w.Target()) {
 		return s.writeMetadata(ctx, w)
@@ -110,6 +117,11 @@ func (s *Session) modify(ctx context.Context, w *dit.Modify, rules *ruleSet) (di
 		if e, err = v.layer.Stored().Access(s.who).Find(w.DN); err == nil {
 			reports, rest.Mods, err = s.split(e, w, reports, now)
 		}
+		if err == nil && slices.ContainsFunc(reports, func(p report) bool { return v.shares(p.rule.Scope) }) {
+			shared := sharedModify{s, new(*w), new(rest), v.rules}
+			v.mu.Unlock()
+			return shared.run(ctx, slices.Clone(reports))
+		}
 		if err == nil && len(rest.Mods) == 0 {
 			defer v.mu.Unlock()
 			return s.reportAlone(e, w.Assert, reports, now)
@@ -183,11 +195,7 @@ func (s *Session) written(id dit.ID, r *rule, now instant) []string {
 func (s *Session) prepare(id dit.ID, reports []report, now instant) (err error) {
 	var process, computation int
 	for i, p := range reports {
-		t := p.rule.attribute
-		if t.SingleValue && len(p.values) > 1 {
-			return refusal(dit.ConstraintViolation, t, "the attribute takes one value, not %d", len(p.values))
-		}
-		if reports[i].values, err = owned(dit.Attr(t, p.values...)); err != nil {
+		if reports[i].values, err = finalValues(p.rule.attribute, p.values); err != nil {
 			return err
 		}
 		switch p.rule.Scope {
@@ -202,6 +210,13 @@ func (s *Session) prepare(id dit.ID, reports []report, now instant) (err error) 
 		return s.makeRoom(process, computation, now)
 	}
 	return nil
+}
+
+func finalValues(t *schema.AttributeType, values []string) ([]string, error) {
+	if t.SingleValue && len(values) > 1 {
+		return nil, refusal(dit.ConstraintViolation, t, "the attribute takes one value, not %d", len(values))
+	}
+	return owned(dit.Attr(t, values...))
 }
 
 // reportAlone finishes a write that the tree has no part in. It needs View.mu,
@@ -245,6 +260,8 @@ func (s *Session) keep(stored *dit.Entry, reports []report, now instant) {
 		switch r := v.rules.of(stored, p.rule.attribute); {
 		case r == nil || r.source != nil || r.Scope != p.rule.Scope:
 			// The binding changed while the tree wrote.
+		case v.shares(r.Scope):
+			// The tree has it.
 		case r.Scope == Global:
 			h = v.hold(stored.ID())
 			h.cell(r).set(p.values, now)
@@ -268,6 +285,12 @@ func (s *Session) storeAndReport(ctx context.Context, w dit.Write, reports []rep
 	if err != nil {
 		return change, err
 	}
+	return s.keepAfter(change, reports), nil
+}
+
+// keepAfter puts in memory the reports that go with a change to the tree, and joins them to it.
+func (s *Session) keepAfter(change dit.Change, reports []report) dit.Change {
+	v := s.view
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	now := v.catchUp()
@@ -275,7 +298,7 @@ func (s *Session) storeAndReport(ctx context.Context, w dit.Write, reports []rep
 		s.keep(stored, reports, now)
 		change.After = s.seen(stored, v.layer.Stored().Access(s.who), now)
 	}
-	return change, nil
+	return change
 }
 
 // add reports the reported attributes. It stores those that are scoped, or that

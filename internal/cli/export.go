@@ -25,7 +25,7 @@ func exportCommand() *cobra.Command {
 It holds password hashes. FILE is replaced only by a whole backup.
 
 A running server is asked for it, with the admin's login. A stopped one's data
-folder is read directly. To restore, name the file as the seed of an empty store.`,
+folder, or its etcd, is read directly. To restore, name the file as the seed of an empty store.`,
 		Args: cobra.MaximumNArgs(1),
 	}
 	source := remoteFlags(cmd, adminUser)
@@ -66,13 +66,17 @@ func exportStopped(cmd *cobra.Command, source *remote, w io.Writer, online error
 	if err != nil {
 		return err
 	}
-	switch err := server.ExportStopped(w, config); {
+	switch err := server.ExportStopped(cmd.Context(), w, config); {
 	case errors.Is(err, dit.ErrInUse):
 		return online
 	case err != nil:
 		return errors.Join(online, err)
 	}
-	fmt.Fprintf(cmd.ErrOrStderr(), "Exported the stopped server's data in %s.\n", printable(config.Data.Value))
+	place := config.Data.Value
+	if config.Etcd != nil {
+		place = "etcd"
+	}
+	fmt.Fprintf(cmd.ErrOrStderr(), "Exported the stopped server's data in %s.\n", printable(place))
 	return nil
 }
 

@@ -71,7 +71,7 @@ func writeStatus(out io.Writer, status *server.Status) {
 	fmt.Fprintf(out, "mds %s, up for %v: %d entries, %d reports\n",
 		printable(status.Version), time.Since(status.Started).Round(time.Second), status.Entries, status.Reports)
 	if status.ReadOnly {
-		fmt.Fprintln(out, "read-only: the last write could not be stored")
+		fmt.Fprintln(out, "read-only:", printable(status.ReadOnlyReason))
 	}
 	var rows [][]string
 	for _, p := range status.Providers {

@@ -37,21 +37,24 @@ func (s *Server) export(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-// ExportStopped writes the backup of a data folder that no server has open.
-// If one has, the error is dit.ErrInUse.
-func ExportStopped(w io.Writer, config *conf.Config) error {
+// ExportStopped writes the backup of a directory in etcd, or in a data folder
+// that no server has open. If one has, the error is dit.ErrInUse.
+func ExportStopped(ctx context.Context, w io.Writer, config *conf.Config) error {
 	// Opening would make a store, and an empty backup would hide a wrong path.
-	if stores, _ := fs.Glob(os.DirFS(config.Data.Value), "*.db"); len(stores) == 0 {
+	if stores, _ := fs.Glob(os.DirFS(config.Data.Value), "*.db"); len(stores) == 0 && config.Etcd == nil {
 		return fmt.Errorf("%s holds no directory", config.Data.Value)
 	}
 	p, err := planTree(config, slog.New(slog.DiscardHandler))
 	if err != nil {
 		return err
 	}
-	tree, err := p.open(config.Data.Value)
+	tree, release, err := p.openStored(ctx)
 	if err != nil {
 		return err
 	}
-	defer tree.Close()
+	defer func() { _ = release() }()
+	if config.Etcd != nil && tree.Snapshot().Len() == 0 {
+		return fmt.Errorf("etcd holds no directory under %s", config.Etcd.Prefix)
+	}
 	return backup.Write(w, tree.Snapshot(), p.allSuffixes())
 }

@@ -15,8 +15,8 @@ func (s *Server) probes() *http.ServeMux {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
 		state := "ok\n"
-		if s.tree.StoreErr() != nil {
-			state = "read-only: the last write could not be stored\n"
+		if why := s.readOnly(); why != "" {
+			state = "read-only: " + why + "\n"
 		}
 		_, _ = io.WriteString(w, state)
 	})

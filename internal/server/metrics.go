@@ -17,7 +17,7 @@ import (
 func (s *Server) startMetrics(context.Context) error {
 	s.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	s.gauge("mds_entries", "Entries in the directory.", func() float64 { return float64(s.tree.Snapshot().Len()) })
-	s.gauge("mds_store_failing", "1 if the last commit failed, as on a full disk.", func() float64 {
+	s.gauge("mds_store_failing", "1 if the last commit failed, as on a full disk, or etcd has no quorum.", func() float64 {
 		if s.tree.StoreErr() != nil {
 			return 1
 		}

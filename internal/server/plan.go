@@ -9,6 +9,7 @@ import (
 	"example.org/mds/broker"
 	"example.org/mds/conf"
 	"example.org/mds/dit"
+	"example.org/mds/internal/etcdstore"
 	"example.org/mds/internal/secret"
 	"example.org/mds/internal/sources"
 	"example.org/mds/internal/strictyaml"
@@ -28,8 +29,9 @@ type plan struct {
 	allocations  schema.DN
 	admin        dit.Identity
 	rules        []dit.Rule
-	agents       *dit.Agents   // nil without agents
-	certificates *certificates // nil without TLS
+	agents       *dit.Agents       // nil without agents
+	certificates *certificates     // nil without TLS
+	etcd         *etcdstore.Config // nil alone
 	provided     providers.Options
 	sourced      []sources.Instance
 	placing      broker.Options
@@ -73,7 +75,7 @@ func planTree(config *conf.Config, log *slog.Logger) (*plan, error) {
 		}
 		p.suffixes = append(p.suffixes, suffix)
 	}
-	return p, nil
+	return p, p.planEtcd()
 }
 
 func item(key string, i int) string { return fmt.Sprintf("%s[%d]", key, i) }
@@ -131,7 +133,11 @@ func (p *plan) planTLS() (err error) {
 
 // open opens the tree in a folder or, with an empty one, in memory.
 func (p *plan) open(folder string) (*dit.Tree, error) {
-	return dit.Open(dit.Config{
-		Schema: p.schema, Suffixes: p.allSuffixes(), Rules: p.rules, Agents: p.agents, Folder: folder, Log: p.log,
-	})
+	config := p.treeConfig()
+	config.Folder = folder
+	return dit.Open(config)
+}
+
+func (p *plan) treeConfig() dit.Config {
+	return dit.Config{Schema: p.schema, Suffixes: p.allSuffixes(), Rules: p.rules, Agents: p.agents, Log: p.log}
 }

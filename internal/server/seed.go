@@ -20,12 +20,13 @@ func (s *Server) seed(ctx context.Context) error {
 	if len(s.config.Seed) == 0 {
 		return nil
 	}
-	stored := s.tree.Snapshot()
-	if slices.ContainsFunc(s.suffixes, func(suffix schema.DN) bool { return stored.Lookup(suffix) != nil }) {
-		s.log.Info("not loading the seed, since the store has entries", "data", s.config.Data.Value)
-		return nil
-	}
-	return s.tree.Seed(s.admin.DN, func(seeder *dit.Seeder) error {
+	var filled bool
+	err := s.tree.Seed(s.admin.DN, func(seeder *dit.Seeder) error {
+		// Another server of a cluster may seed at any moment, and then this runs again.
+		stored := s.tree.Snapshot()
+		if filled = slices.ContainsFunc(s.suffixes, func(suffix schema.DN) bool { return stored.Lookup(suffix) != nil }); filled {
+			return nil
+		}
 		for i, path := range s.config.Seed {
 			file, err := os.Open(path.Value)
 			if err != nil {
@@ -37,6 +38,10 @@ func (s *Server) seed(ctx context.Context) error {
 		}
 		return nil
 	})
+	if filled {
+		s.log.Info("not loading the seed, since the store has entries")
+	}
+	return err
 }
 
 func (s *Server) seedFrom(ctx context.Context, seeder *dit.Seeder, file *os.File) error {
@@ -87,7 +92,7 @@ func (s *Server) seedRecord(seeder *dit.Seeder, record *ldif.Record, name string
 		return fail(record.Line, err)
 	}
 	if dn.Within(s.metadata) && s.tree.Snapshot().Lookup(dn) != nil {
-		return fail(record.Line, errors.New("a server has already run on this data folder; restore into a new one"))
+		return fail(record.Line, errors.New("a server has already run on this store; restore into a new data folder or etcd prefix"))
 	}
 	attributes := make([]dit.Attribute, len(record.Attributes))
 	for i, written := range record.Attributes {

@@ -39,6 +39,10 @@ func (s *Server) publishSelf(ctx context.Context) error {
 		return s.config.ErrorAt(0, "publish_self", "%v", err)
 	}
 	own := slices.DeleteFunc(host.Bindings(machine.DN(s.suffixes[0].String())), s.configuredToo)
+	for i := range own {
+		// Another server's host provider would answer for the wrong machine.
+		own[i].Local = s.tree.Clustered()
+	}
 	s.provided.Bindings = append(own, s.provided.Bindings...)
 	return providers.Check(s.schema, s.provided)
 }
@@ -61,8 +65,9 @@ func (s *Server) publish(ctx context.Context, machine host.Machine) error {
 	}
 	who := dit.Identity{DN: author, Admin: true}
 	earlier := &dit.Query{Base: hostDN, Scope: dit.Subordinates, Filter: dit.Equal(s.schema, "creatorsName", publisher)}
-	gone := slices.Collect(s.tree.Snapshot().Search(ctx, earlier, who))
+	published := slices.Collect(s.tree.Snapshot().Search(ctx, earlier, who))
 	return s.tree.Update(ctx, who, func(tx *dit.Tx) error {
+		gone := slices.DeleteFunc(slices.Clone(published), func(e *dit.Entry) bool { return tx.Lookup(e.DN()) == nil })
 		if err := s.ensureSuffix(tx, base); err != nil {
 			return err
 		}

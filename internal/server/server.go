@@ -95,14 +95,6 @@ func (s *Server) start(ctx context.Context) error {
 	return nil
 }
 
-func (s *Server) openTree(context.Context) (err error) {
-	if s.tree, err = s.open(s.config.Data.Value); err != nil {
-		return err
-	}
-	s.onClose(s.tree.Close)
-	return nil
-}
-
 // onDrain adds a way to finish the requests under way. All run at once, and
 // must return soon after their context ends.
 func (s *Server) onDrain(drain func(context.Context)) { s.drains = append(s.drains, drain) }

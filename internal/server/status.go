@@ -15,10 +15,11 @@ type Status struct {
 	Version string    `json:"version"`
 	Started time.Time `json:"started"`
 	Entries int       `json:"entries"`
-	// ReadOnly is set if the last write could not be stored.
-	ReadOnly  bool             `json:"read_only"`
-	Reports   uint64           `json:"reports"`
-	Providers []ProviderStatus `json:"providers"`
+	// ReadOnly is set while the store takes no writes, and ReadOnlyReason says why.
+	ReadOnly       bool             `json:"read_only"`
+	ReadOnlyReason string           `json:"read_only_reason,omitempty"`
+	Reports        uint64           `json:"reports"`
+	Providers      []ProviderStatus `json:"providers"`
 	// Sources are those whose mount the caller may see. Only the admin gets their errors and dropped entries.
 	Sources []sources.Status `json:"sources,omitempty"`
 	// Bindings are left out for a caller from whom an access rule hides anything.
@@ -57,9 +58,10 @@ func (s *Server) startStatus(context.Context) error {
 	s.routes.HandleFunc("GET /v1/status", func(w http.ResponseWriter, r *http.Request) {
 		who, stored, provided := httpapi.Caller(r.Context()), s.tree.Snapshot(), s.view.Status()
 		status := Status{
-			Version: Version(), Started: started, Entries: stored.Len(), ReadOnly: s.tree.StoreErr() != nil,
+			Version: Version(), Started: started, Entries: stored.Len(), ReadOnlyReason: s.readOnly(),
 			Reports: provided.Reports, Providers: []ProviderStatus{}, Sources: s.sourceStatus(who),
 		}
+		status.ReadOnly = status.ReadOnlyReason != ""
 		for _, p := range provided.Providers {
 			if !who.Admin {
 				p.LastError = ""

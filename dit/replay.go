@@ -1,0 +1,240 @@
+package dit
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"example.org/mds/internal/ber"
+	"example.org/mds/internal/journal"
+	"example.org/mds/schema"
+)
+
+// A commit in a journal is a series of BER elements with these tags. They name
+// entries by DN, so IDs are each server's own. A change here or in record.go
+// needs a new journal.Format.
+const (
+	// clockTag holds the time of the last write.
+	clockTag = 0x80
+	// deleteTag holds the name of an entry that goes with all below it.
+	deleteTag = 0x81
+	// putTag holds an entry's former name if it has moved, its expiry, and its record with the whole DN.
+	putTag = 0xa2
+	// noteTag holds the names of a note's owner and subject, its attribute, its time and its values.
+	noteTag = 0xa3
+)
+
+func (tx *Tx) appendCommit(commit []byte) []byte {
+	for _, c := range tx.changes {
+		if c.After != nil {
+			commit = appendPut(commit, c)
+		} else {
+			commit = ber.AppendString(commit, deleteTag, c.Before.dn.String())
+		}
+	}
+	for _, n := range tx.notes {
+		commit = tx.next.appendNote(commit, n)
+	}
+	return ber.AppendInt(commit, clockTag, tx.next.clock)
+}
+
+func appendPut(commit []byte, c Change) []byte {
+	var former string
+	if c.Before != nil && c.Before.dn != c.After.dn {
+		former = c.Before.dn.String()
+	}
+	alone := *c.After
+	alone.parent = 0
+	commit, start := ber.Begin(commit, putTag)
+	commit = ber.AppendString(commit, ber.OctetString, former)
+	commit = ber.AppendInt(commit, ber.Integer, alone.expires)
+	return ber.End(ber.AppendString(commit, ber.OctetString, encodeRecord(&alone)), start)
+}
+
+func (s *Snapshot) appendNote(commit []byte, n Note) []byte {
+	owner, about := s.Entry(n.Owner), s.Entry(n.About)
+	if owner == nil || about == nil {
+		return commit
+	}
+	commit, start := ber.Begin(commit, noteTag)
+	for _, name := range [...]string{owner.dn.String(), about.dn.String(), n.Type.Name()} {
+		commit = ber.AppendString(commit, ber.OctetString, name)
+	}
+	commit = ber.AppendInt(commit, ber.Integer, n.Written.UnixMicro())
+	for _, value := range n.Values {
+		commit = ber.AppendString(commit, ber.OctetString, value)
+	}
+	return ber.End(commit, start)
+}
+
+// encodeWhole returns a commit that makes s from nothing.
+func (s *Snapshot) encodeWhole() []byte {
+	var commit []byte
+	for e := range s.Walk(schema.DN{}, Subtree) {
+		if isShared(e) {
+			commit = appendPut(commit, Change{After: e})
+		}
+	}
+	for owner := range s.noteOwners() {
+		for n := range s.Notes(owner) {
+			commit = s.appendNote(commit, n)
+		}
+	}
+	return ber.AppendInt(commit, clockTag, s.clock)
+}
+
+// isShared is false for the entries that each server gets from its own sources.
+func isShared(e *Entry) bool { return e.Source() == nil }
+
+// replay publishes other servers' commits, all or none.
+func (t *Tree) replay(news journal.News) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.replayLocked(news)
+}
+
+func (t *Tree) replayLocked(news journal.News) error {
+	tx := t.begin(Identity{Admin: true})
+	p := player{loader: loader{tx: tx}}
+	for i, commit := range news.Commits {
+		play := p.play
+		if news.Anew && i == 0 {
+			play = p.playWhole
+		}
+		if err := play(commit); err != nil {
+			return err
+		}
+	}
+	t.head = tx.next
+	t.publish(t.head, tx.changes)
+	return nil
+}
+
+// A player applies commits to a transaction. They were checked where they were made.
+type player struct {
+	loader
+	// missing holds the entries that a whole directory has not named so far.
+	missing map[ID]bool
+}
+
+// playWhole keeps the IDs of the entries that stay, by which providers hold their values.
+func (p *player) playWhole(commit []byte) error {
+	s := p.tx.next
+	p.missing, s.notes = map[ID]bool{}, notebook{}
+	for _, e := range s.Changes(nil) {
+		if isShared(e) {
+			p.missing[e.id] = true
+		}
+	}
+	if err := p.play(commit); err != nil {
+		return err
+	}
+	for id := range p.missing {
+		p.remove(s.Entry(id))
+	}
+	p.missing = nil
+	return nil
+}
+
+func (p *player) play(commit []byte) (err error) {
+	s, failed := p.tx.next, false
+	for r := ber.NewReader(string(commit), &failed); r.More() && err == nil; {
+		switch tag, content := r.Any(); tag {
+		case clockTag:
+			s.clock = max(s.clock, content.RestInt())
+		case deleteTag:
+			p.remove(p.lookup(content.Rest()))
+		case putTag:
+			err = p.put(&content)
+		case noteTag:
+			p.note(&content)
+		default:
+			r.Fail()
+		}
+	}
+	if failed {
+		return errDamaged
+	}
+	return err
+}
+
+func (p *player) lookup(name string) *Entry {
+	dn, err := p.tx.model().schema.ParseDN(name)
+	if err != nil {
+		return nil
+	}
+	return p.tx.Lookup(dn)
+}
+
+// remove deletes an entry, which may be nil, and all below it.
+func (p *player) remove(top *Entry) {
+	if top == nil {
+		return
+	}
+	for _, e := range slices.Backward(slices.Collect(p.tx.next.Walk(top.dn, Subtree))) {
+		p.tx.record(Change{Before: e})
+	}
+}
+
+func (p *player) put(r *ber.Reader) error {
+	tx, former, expires := p.tx, r.String(ber.OctetString), r.Int(ber.Integer)
+	e, err := p.decode(0, []byte(r.String(ber.OctetString)))
+	if err != nil {
+		return err
+	}
+	e.expires = expires
+	if suffix, served := tx.next.tree.suffixOf(e.dn); !served {
+		return fmt.Errorf("it holds entries under %q, which is not among the suffixes", e.dn.String())
+	} else if !suffix.Equal(e.dn) {
+		parent := tx.Lookup(e.dn.Parent())
+		if parent == nil {
+			return fmt.Errorf("entry %q: its parent is missing", e.dn.String())
+		}
+		e.parent = parent.id
+	}
+	before := tx.Lookup(e.dn)
+	if before != nil && !isSameEntry(before, e) {
+		p.remove(before)
+		before = nil
+	}
+	if former != "" {
+		if before = p.lookup(former); before == nil {
+			return fmt.Errorf("entry %q: it was %q, which is missing", e.dn.String(), former)
+		}
+	}
+	if before == nil {
+		tx.next.tree.lastID++
+		e.id = tx.next.tree.lastID
+		tx.record(Change{After: e})
+		return nil
+	}
+	e.id = before.id
+	delete(p.missing, e.id)
+	if before.dn != e.dn {
+		below := slices.Collect(tx.next.Walk(before.dn, Subordinates))
+		tx.record(Change{before, e})
+		tx.moveAlong(below, before.dn, e.dn)
+	} else if before.modified.at != e.modified.at || before.expires != e.expires || before.encoded != e.encoded {
+		tx.record(Change{before, e})
+	}
+	return nil
+}
+
+// isSameEntry reports whether b can be a later version of a. A restore can give two entries one UUID.
+func isSameEntry(a, b *Entry) bool {
+	return isShared(a) && a.uuid == b.uuid && a.Dynamic() == b.Dynamic() && a.IsAlias() == b.IsAlias() && a.IsReferral() == b.IsReferral()
+}
+
+// note passes over a note about what this server lacks, such as another's sourced entry.
+func (p *player) note(r *ber.Reader) {
+	owner, about := p.lookup(r.String(ber.OctetString)), p.lookup(r.String(ber.OctetString))
+	n := Note{Type: p.tx.model().schema.Type(r.String(ber.OctetString)), Written: time.UnixMicro(r.Int(ber.Integer))}
+	for r.More() {
+		n.Values = append(n.Values, strings.Clone(r.String(ber.OctetString)))
+	}
+	if owner != nil && about != nil && n.Type != nil {
+		n.Owner, n.About = owner.id, about.id
+		p.tx.next.notes.set(n)
+	}
+}

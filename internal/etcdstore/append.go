@@ -1,0 +1,79 @@
+package etcdstore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"example.org/mds/internal/journal"
+)
+
+var errForgotten = fmt.Errorf("%w: a commit's outcome was lost with its answer", journal.ErrUnreachable)
+
+// Append implements [journal.Journal].
+func (s *Store) Append(ctx context.Context, commit []byte, whole func() []byte) error {
+	s.commits++
+	h := header{
+		Seq: s.at.Seq + 1, Token: s.id + "-" + strconv.Itoa(s.commits), After: s.at.Token,
+		Weight: s.at.Weight + commitWeight + int64(len(commit)),
+	}
+	if len(commit) > maxInline {
+		if err := s.putParts(ctx, s.commitParts(h), commit); err != nil {
+			return err
+		}
+		h.Staged, commit = len(commit), nil
+	}
+	revision, err := s.flip(ctx, h, commit)
+	if errors.Is(err, journal.ErrBehind) && h.Staged > 0 {
+		// If this fails, the next checkpoint removes them.
+		_, _ = s.txn(ctx, clientv3.OpDelete(s.commitParts(h), clientv3.WithPrefix()))
+	}
+	if err != nil {
+		return err
+	}
+	s.at = h
+	if h.Weight-s.base.Weight > max(s.checkpointAfter, int64(s.base.Staged)) {
+		s.startCheckpoint(h, revision, whole)
+	}
+	return nil
+}
+
+// flip makes a commit the head, and returns the revision at which it did.
+//
+// Only one commit can follow the position. So a try that got no answer is safe
+// to repeat, and the token in that place of the log tells whether it took effect.
+func (s *Store) flip(ctx context.Context, h header, inline []byte) (revision int64, err error) {
+	var reply *clientv3.TxnResponse
+	tries := 0
+	if err := try(ctx, func(ctx context.Context) (err error) {
+		tries++
+		reply, err = s.client.Txn(ctx).If(
+			clientv3.Compare(clientv3.Value(s.key(headKey)), "=", s.at.String()),
+			clientv3.Compare(clientv3.Value(s.key(formatKey)), "=", strconv.Itoa(journal.Format)),
+		).Then(
+			clientv3.OpPut(s.key(headKey), h.String()), clientv3.OpPut(s.logKey(h.Seq), h.String()+string(inline)),
+			clientv3.OpDelete(s.claimKey()), s.getClaims(),
+		).Else(
+			clientv3.OpPut(s.claimKey(), s.turns.patience().String()), clientv3.OpGet(s.logKey(h.Seq)),
+		).Commit()
+		return err
+	}); err != nil {
+		return 0, err
+	}
+	if reply.Succeeded {
+		s.turns.losses = 0
+		s.turns.note(found(reply, 3))
+		return reply.Header.Revision, nil
+	}
+	s.turns.losses++
+	switch winner, _, err := parseHeader(value(reply, 1)); {
+	case winner.Token == h.Token:
+		return found(reply, 1)[0].CreateRevision, nil
+	case err != nil && tries > 1:
+		return 0, errForgotten // a checkpoint has taken that place
+	}
+	return 0, journal.ErrBehind
+}

@@ -1,0 +1,93 @@
+package etcdstore
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"example.org/mds/internal/journal"
+)
+
+// A claim asks for firstPatience, and for twice as long after each further loss.
+const (
+	firstPatience = 100 * time.Millisecond
+	maxDoublings  = 4
+)
+
+// turns keeps a busy server from starving the others. One that loses a race
+// leaves a claim, and the others wait for it. This is courtesy only: safety
+// rests on the head, so a dead server's claim is waited for once and then ignored.
+type turns struct {
+	// claims are in the order of their making.
+	claims []claim
+	// losses counts the races lost since this store last had no claim.
+	losses int
+}
+
+type claim struct {
+	key      string
+	made     int64
+	renewed  int64
+	patience time.Duration
+	lapsed   bool
+}
+
+func (s *Store) claimKey() string { return s.key(turnPrefix) + s.id }
+
+func (s *Store) getClaims() clientv3.Op {
+	return clientv3.OpGet(s.key(turnPrefix), clientv3.WithPrefix())
+}
+
+func (t *turns) patience() time.Duration { return firstPatience << min(t.losses, maxDoublings) }
+
+func (t *turns) note(keys []*mvccpb.KeyValue) {
+	var claims []claim
+	for _, kv := range keys {
+		patience, _ := time.ParseDuration(string(kv.Value))
+		c := claim{key: string(kv.Key), made: kv.CreateRevision, renewed: kv.ModRevision, patience: min(patience, firstPatience<<maxDoublings)}
+		c.lapsed = slices.ContainsFunc(t.claims, func(known claim) bool { return known.lapsed && known.renewed == c.renewed })
+		claims = append(claims, c)
+	}
+	slices.SortFunc(claims, func(a, b claim) int { return cmp.Compare(a.made, b.made) })
+	t.claims = claims
+}
+
+func (t *turns) index(c claim) int {
+	return slices.IndexFunc(t.claims, func(held claim) bool { return held.made == c.made && !held.lapsed })
+}
+
+// Yield implements [journal.Journal].
+func (s *Store) Yield(ctx context.Context, apply func(journal.News) error) error {
+	for _, c := range slices.Clone(s.turns.claims) {
+		if c.key == s.claimKey() {
+			break
+		}
+		for late := time.After(c.patience); s.turns.index(c) >= 0; {
+			select {
+			case <-s.bell:
+				if err := s.Read(ctx, apply); err != nil {
+					return err
+				}
+			case <-late:
+				s.turns.claims[s.turns.index(c)].lapsed = true
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+	}
+	return nil
+}
+
+// Pass implements [journal.Journal].
+func (s *Store) Pass(ctx context.Context) {
+	if s.turns.losses > 0 {
+		s.turns.losses = 0
+		if reply, err := s.txn(ctx, clientv3.OpDelete(s.claimKey()), s.getClaims()); err == nil {
+			s.turns.note(found(reply, 1))
+		}
+	}
+}
