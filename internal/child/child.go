@@ -63,7 +63,8 @@ func (c Command) program() (string, error) {
 
 // Output runs the program and returns what it printed. Its whole process group
 // is killed when ctx ends, when it prints too much, and when it exits. An error
-// ends with the last that it wrote to standard error.
+// ends with the last that it wrote to standard error. If it only exited with a
+// status other than 0, what it printed comes with the error.
 func (c Command) Output(ctx context.Context) ([]byte, error) {
 	program, err := c.program()
 	if err != nil {
@@ -77,6 +78,7 @@ func (c Command) Output(ctx context.Context) ([]byte, error) {
 	cmd.Env = append(slices.DeleteFunc(cmd.Environ(), isPassword), c.Env...)
 
 	err = runGroup(cmd)
+	var printed []byte
 	switch {
 	case stdout.overflowed || err != nil && ctx.Err() != nil:
 		err = context.Cause(ctx)
@@ -84,11 +86,13 @@ func (c Command) Output(ctx context.Context) ([]byte, error) {
 		err = errors.New("it left a process behind that kept its output open")
 	case err == nil:
 		return stdout.data, nil
+	case cmd.ProcessState != nil && cmd.ProcessState.Exited():
+		printed = stdout.data
 	}
 	if said := bytes.TrimSpace(stderr.data); len(said) > 0 {
-		return nil, fmt.Errorf("%s: %w: %q", c.Args[0], err, said)
+		return printed, fmt.Errorf("%s: %w: %q", c.Args[0], err, said)
 	}
-	return nil, fmt.Errorf("%s: %w", c.Args[0], err)
+	return printed, fmt.Errorf("%s: %w", c.Args[0], err)
 }
 
 func isPassword(variable string) bool { return strings.HasPrefix(variable, "MDS_PASSWORD=") }

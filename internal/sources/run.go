@@ -112,6 +112,9 @@ func (r *Run) Stored(dn schema.DN) bool {
 	return e != nil && e.Source() == nil
 }
 
+// Status returns the source's health as of the last commit.
+func (r *Run) Status() Status { return *r.runner.status.Load() }
+
 // Once reports whether Read must return after one reading, in place of following changes.
 func (r *Run) Once() bool { return r.once }
 

@@ -115,7 +115,7 @@ func (r *runner) deliver(run *Run) error {
 		r.previous = receipt
 		status.count(receipt)
 		r.describe(&status, run)
-	} else if status.DroppedCount != len(run.findings.dropped)+run.findings.unlisted+len(r.refused) {
+	} else if status.DroppedCount != len(run.findings.dropped)+run.findings.unlisted+len(r.refused) || len(status.Warnings) != len(run.findings.warnings) {
 		r.describe(&status, run)
 	}
 	if !run.committed {
