@@ -42,21 +42,11 @@ func (r *run) relax(m *meter, p *Problem, tries int) {
 	if m.stopped {
 		return
 	}
-	for member, sent := 0, 0; sent < p.size(); member++ {
-		for g := range p.Groups {
-			if member >= p.Groups[g].Size {
-				continue
-			}
-			if sent++; !a.send(m, a.start, a.sources[g], a.sink) {
-				r.raise(inf)
-				return
-			}
-			if m.stopped {
-				return
-			}
-		}
+	if full := a.fill(m); full {
+		a.enumerate(m, tries)
+	} else if !m.stopped {
+		r.raise(inf)
 	}
-	a.enumerate(m, tries)
 }
 
 // greedyAssignment fills the groups in turn from lists that are sorted by cost. The floor is what the groups
@@ -93,6 +83,7 @@ type assignment struct {
 	start   flow
 	sources []int32
 	sink    int32
+	hosts   []int32   // their nodes, whose first arc leads towards the sink
 	arcs    [][]int32 // for each group and candidate
 }
 
@@ -118,7 +109,7 @@ func newAssignment(m *meter, p *Problem) *assignment {
 			node, ok := hostNodes[host]
 			if !ok {
 				node = a.addNode(f)
-				hostNodes[host] = node
+				hostNodes[host], a.hosts = node, append(a.hosts, node)
 				a.addArc(f, node, heads[i], 1, 0)
 			}
 			arcs[i] = a.addArc(f, tails[i], node, 1, group.Costs[i])

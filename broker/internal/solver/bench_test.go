@@ -2,6 +2,7 @@ package solver
 
 import (
 	"context"
+	"fmt"
 	"runtime"
 	"testing"
 	"time"
@@ -52,6 +53,10 @@ func Benchmark100000Hosts(b *testing.B) {
 	benchmark(b, "64 by node rules", w.problem(nil, w.group(64, busy, noRule, 0)))
 	benchmark(b, "64 by node rules, one per site", w.problem(nil, w.group(64, busy, noRule, 1)))
 	benchmark(b, "4 groups of 16 by node rules", w.problem(nil, quarter, quarter, quarter, quarter))
+	for _, perSite := range []int{0, 8} {
+		idle, idler := w.group(5000, anyLoad, noRule, perSite), w.group(5000, rule{most: 8, penalty: 25}, noRule, perSite)
+		benchmark(b, fmt.Sprintf("2 groups of 5000, %d per site", perSite), w.problem(nil, idle, idler))
+	}
 	benchmark(b, "8 tight sites", w.problem(nil, w.group(8, anyLoad, rule{most: 30, penalty: 1}, 1)))
 	benchmark(b, "64 tight hosts", w.problem(nil, tight))
 	benchmark(b, "64 tight hosts, no twins", &Problem{Groups: []Group{tight}})
