@@ -23,6 +23,7 @@ func commands() []*cobra.Command {
 		placeCommand(),
 		routeCommand(),
 		agentCommand(),
+		simCommand(),
 		exportCommand(),
 		passwdCommand(),
 		statusCommand(),
