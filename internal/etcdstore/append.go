@@ -48,7 +48,7 @@ func (s *Store) Append(ctx context.Context, commit []byte, whole func() []byte) 
 func (s *Store) flip(ctx context.Context, h header, inline []byte) (revision int64, err error) {
 	var reply *clientv3.TxnResponse
 	tries := 0
-	if err := try(ctx, func(ctx context.Context) (err error) {
+	if err := s.try(ctx, func(ctx context.Context) (err error) {
 		tries++
 		reply, err = s.client.Txn(ctx).If(
 			clientv3.Compare(clientv3.Value(s.key(headKey)), "=", s.at.String()),

@@ -34,7 +34,7 @@ func (s *Store) startCheckpoint(at header, revision int64, whole func() []byte) 
 
 func (s *Store) checkpoint(ctx context.Context, former, at header, whole func() []byte) error {
 	var lease *clientv3.LeaseGrantResponse
-	if err := try(ctx, func(ctx context.Context) (err error) {
+	if err := s.try(ctx, func(ctx context.Context) (err error) {
 		lease, err = s.client.Grant(ctx, checkpointLease)
 		return err
 	}); err != nil {
@@ -70,7 +70,7 @@ func (s *Store) checkpoint(ctx context.Context, former, at header, whole func() 
 		return err
 	}
 	// Stopping at the checkpoint's own commit spares the reads under way.
-	err = try(ctx, func(ctx context.Context) error {
+	err = s.try(ctx, func(ctx context.Context) error {
 		_, err := s.client.Compact(ctx, at.Revision)
 		return err
 	})

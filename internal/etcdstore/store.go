@@ -75,6 +75,7 @@ type Store struct {
 	stop          context.CancelFunc
 	background    sync.WaitGroup
 	checkpointing atomic.Bool
+	fault         atomic.Pointer[error]
 }
 
 // Open waits for etcd until ctx ends, and starts an empty journal if the prefix has none.
@@ -98,7 +99,7 @@ func Open(ctx context.Context, c Config) (*Store, error) {
 
 func (s *Store) connect(ctx context.Context) error {
 	if s.client == nil {
-		if err := try(ctx, func(context.Context) (err error) {
+		if err := s.try(ctx, func(context.Context) (err error) {
 			s.client, err = clientv3.New(s.clientConfig())
 			return err
 		}); err != nil {
@@ -126,6 +127,7 @@ func (s *Store) clientConfig() clientv3.Config {
 		Endpoints: s.Endpoints, TLS: s.TLS, Username: s.User, Password: s.Password, Logger: zap.NewNop(),
 		DialKeepAliveTime: 10 * time.Second, DialKeepAliveTimeout: 2 * time.Second,
 		DialOptions: []grpc.DialOption{
+			grpc.WithChainUnaryInterceptor(s.noteFault),
 			grpc.WithNoProxy(), grpc.WithConnectParams(grpc.ConnectParams{Backoff: redial, MinConnectTimeout: callTimeout}),
 		},
 	}
@@ -133,6 +135,17 @@ func (s *Store) clientConfig() clientv3.Config {
 		c.DialTimeout = callTimeout // it bounds the login, for which etcd hashes slowly
 	}
 	return c
+}
+
+// noteFault keeps gRPC's reason for a time-out, such as a bad certificate, which etcd's client drops.
+func (s *Store) noteFault(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+	err := invoke(ctx, method, request, reply, conn, options...)
+	if err != nil {
+		s.fault.Store(&err)
+	} else {
+		s.fault.Store(nil)
+	}
+	return err
 }
 
 // Close ends a checkpoint under way, and leaves etcd.
@@ -185,7 +198,7 @@ func pause(ctx context.Context, d time.Duration) {
 }
 
 // try repeats a call, which must be safe to repeat, until etcd answers or the time is up.
-func try(ctx context.Context, call func(context.Context) error) error {
+func (s *Store) try(ctx context.Context, call func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(clientv3.WithRequireLeader(ctx), callTimeout)
 	defer cancel()
 	for {
@@ -196,6 +209,9 @@ func try(ctx context.Context, call func(context.Context) error) error {
 			return err
 		}
 		if pause(ctx, retryPause); ctx.Err() != nil {
+			if fault := s.fault.Load(); fault != nil {
+				err = *fault
+			}
 			return fmt.Errorf("%w: %w", journal.ErrUnreachable, err)
 		}
 	}
@@ -210,7 +226,7 @@ func (s *Store) txn(ctx context.Context, ops ...clientv3.Op) (*clientv3.TxnRespo
 }
 
 func (s *Store) txnIf(ctx context.Context, guard []clientv3.Cmp, then, otherwise []clientv3.Op) (reply *clientv3.TxnResponse, err error) {
-	err = try(ctx, func(ctx context.Context) error {
+	err = s.try(ctx, func(ctx context.Context) error {
 		reply, err = s.client.Txn(ctx).If(guard...).Then(then...).Else(otherwise...).Commit()
 		return err
 	})

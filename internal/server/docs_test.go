@@ -21,13 +21,14 @@ func readPage(t *testing.T, name string) string {
 func TestDocumentedConfigurationsPassTheCheck(t *testing.T) {
 	dir := t.TempDir()
 	writeCertificate(t, dir, "host", "mds")
+	writeCertificate(t, dir, "etcd-ca", "etcd")
 	for name, text := range map[string]string{
-		"admin.password": "secret\n", "hosts.ldif": rootLDIF + hostLDIF("a"), "backup.ldif": rootLDIF,
+		"admin.password": "secret\n", "etcd.password": "secret\n", "hosts.ldif": rootLDIF + hostLDIF("a"), "backup.ldif": rootLDIF,
 		"site.schema": "attributetype ( 2.25.1 NAME 'siteShelf' SUP name )\n",
 	} {
 		writeFile(t, dir, name, text)
 	}
-	for _, page := range []string{"configuration.md", "operations.md"} {
+	for _, page := range []string{"configuration.md", "operations.md", "cluster.md"} {
 		examples := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(readPage(t, page), -1)
 		if len(examples) == 0 {
 			t.Errorf("%s has no example", page)
