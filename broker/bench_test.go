@@ -8,7 +8,9 @@ import (
 	"runtime"
 	"testing"
 
+	"example.org/mds/dit"
 	"example.org/mds/placement"
+	"example.org/mds/schema"
 )
 
 // largeGrid has 100,000 hosts at 1,000 sites. One host of each site represents it, and has measured every other such host.
@@ -19,7 +21,10 @@ func largeGrid(b *testing.B) *grid {
 	for i := range places {
 		places[i] = [2]float64{random.Float64() * 150, random.Float64() * 150}
 	}
-	g := newGrid(b, setup{}).listen()
+	g := newGrid(b, setup{rules: []dit.Rule{
+		{To: parseDN("ou=people," + suffix), By: dit.Users},
+		{To: parseDN(suffix), By: dit.Users, Attributes: []*schema.AttributeType{schema.Builtin().Type("administrator")}},
+	}}).listen()
 	g.addHosts(hosts, func(i int) []string {
 		site := i / (hosts / sites)
 		lines := []string{
@@ -97,11 +102,12 @@ func BenchmarkHundredThousandHosts(b *testing.B) {
 	g.place(group(node+", max_per: {site: 8}, "+pairs) + "\ntime_limit: 10ms")
 	indexMiB := heapMiB() - before
 	for _, c := range []struct {
-		name, query string
-		update      bool
+		name, query, user string
+		update            bool
 	}{
 		{name: "node rules", query: group(node)},
 		{name: "node rules after an update", query: group(node), update: true},
+		{name: "node rules under access rules", query: group(node), user: "cn=user," + suffix},
 		{name: "node rules and a base", query: group(node) + "\nbase: " + suffix},
 		{name: "node rules and a filter", query: group(node + `, filter: "(vendor=Example)"`)},
 		{name: "node rules and max_per", query: group(node + ", max_per: {site: 1}")},
@@ -110,6 +116,7 @@ func BenchmarkHundredThousandHosts(b *testing.B) {
 		{name: "pair rules and max_per", query: group(node + ", max_per: {site: 8}, " + pairs)},
 	} {
 		b.Run(c.name, func(b *testing.B) {
+			g.user = c.user
 			result := g.place(c.query)
 			if len(result.Placements) == 0 {
 				b.Fatal(result.Status)

@@ -84,10 +84,10 @@ type Broker struct {
 
 // types are the parts of the schema that have a meaning to the broker.
 type types struct {
-	host                                             *schema.ObjectClass
-	objectClass, hostName, modifyTimestamp, password *schema.AttributeType
-	representative, coordinate, latency, bandwidth   *schema.AttributeType
-	outOfService                                     *schema.AttributeType
+	host                                           *schema.ObjectClass
+	objectClass, hostName, modifyTimestamp         *schema.AttributeType
+	representative, coordinate, latency, bandwidth *schema.AttributeType
+	outOfService                                   *schema.AttributeType
 }
 
 // New returns a broker, which must be closed.
@@ -96,7 +96,7 @@ func New(directory Directory, options Options) *Broker {
 	b := &Broker{
 		directory: directory, schema: s,
 		types: types{
-			host: s.Class("GlobusHost"), objectClass: s.Type("objectClass"), hostName: s.Type("hostName"), password: s.Type("userPassword"),
+			host: s.Class("GlobusHost"), objectClass: s.Type("objectClass"), hostName: s.Type("hostName"),
 			modifyTimestamp: s.Type("modifyTimestamp"), representative: s.Type("representative"),
 			coordinate: s.Type("networkCoordinate"), latency: s.Type("latencyTo"), bandwidth: s.Type("bandwidthTo"),
 			outOfService: s.Type("outOfService"),

@@ -35,11 +35,13 @@ type scope struct {
 	access    *dit.Access
 	columns   columns
 	histories map[*schema.AttributeType]*history
+	guarded   []*hostindex.Vector[bool] // the hosts in each subtree that a rule may hide
 
 	// These are set by survey.
 	hosts        []int32 // the hosts that may be placed
 	outOfService int     // how many more there would be, were they in service
 	named        []int32 // by name: the visible host that has it, or None
+	visible      mask
 	mayRead      map[*schema.AttributeType]mask
 	networks     map[placement.Metric]*network
 	choices      map[*placement.NodeRule]*choices
@@ -102,8 +104,38 @@ func (b *Broker) newScope(r *request, snapshot *dit.Snapshot) (*scope, error) {
 	if s.histories, err = b.sampler.histories(r.sampled); err != nil {
 		return nil, err
 	}
-	b.index.Read(snapshot, func(index hostindex.Reader) { s.columns = takeColumns(index, &b.types, r) })
+	b.index.Read(snapshot, func(index hostindex.Reader) {
+		s.columns = takeColumns(index, &b.types, r)
+		subtrees := s.access.Hidden(nil)
+		if len(subtrees) > maxGuarded {
+			subtrees = []schema.DN{{}}
+		}
+		for _, subtree := range subtrees {
+			s.guarded = append(s.guarded, index.Within(subtree))
+		}
+	})
 	return s, nil
+}
+
+// maxGuarded is how many hidden subtrees are worth a column each.
+const maxGuarded = 16
+
+// visibleHosts tests only the hosts that a rule may hide.
+func (s *scope) visibleHosts() (visible mask) {
+	for _, within := range s.guarded {
+		if within.Empty() {
+			continue
+		}
+		if visible == nil {
+			visible = slices.Repeat(mask{true}, s.columns.size)
+		}
+		for host := range int32(s.columns.size) {
+			if visible[host] && within.At(host) {
+				visible[host] = s.access.CanSee(s.columns.entries.At(host))
+			}
+		}
+	}
+	return visible
 }
 
 func takeColumns(index hostindex.Reader, types *types, r *request) columns {
@@ -138,6 +170,7 @@ func (s *scope) survey() {
 	c := &s.columns
 	s.mayRead, s.networks = map[*schema.AttributeType]mask{}, map[placement.Metric]*network{}
 	s.choices = map[*placement.NodeRule]*choices{}
+	s.visible = s.visibleHosts()
 	s.named = slices.Repeat([]int32{hostindex.None}, c.names.Table.Len())
 	s.hosts = make([]int32, 0, c.size)
 	mayName, mayClassify := s.readable(s.types.hostName), s.readable(s.types.objectClass)
@@ -182,7 +215,7 @@ func (s *scope) readable(t *schema.AttributeType) mask {
 	if known {
 		return m
 	}
-	if !s.access.Unrestricted() || t.Is(s.types.password) {
+	if m = s.visible; len(s.access.Hidden(t)) > 0 {
 		m = make(mask, s.columns.size)
 		for host := range m {
 			entry := s.columns.entries.At(int32(host))

@@ -107,6 +107,25 @@ func (a *Access) Snapshot() *Snapshot { return a.snapshot }
 // Unrestricted reports whether the caller sees every entry and reads every attribute but passwords.
 func (a *Access) Unrestricted() bool { return a.open }
 
+// Hidden returns the subtrees outside which the caller sees every entry or, if t
+// is not nil, reads t on every entry that it sees.
+func (a *Access) Hidden(t *schema.AttributeType) (subtrees []schema.DN) {
+	if t != nil && !a.who.Admin && a.snapshot.tree.model.isPassword(t) {
+		return []schema.DN{{}}
+	}
+	for _, rule := range a.rules {
+		if rule.Allow == AllowNone && rule.names(t) {
+			subtrees = append(subtrees, rule.To)
+		}
+	}
+	return subtrees
+}
+
+// names reports whether the rule names t or, if t is nil, no attribute.
+func (r *Rule) names(t *schema.AttributeType) bool {
+	return t == nil && len(r.Attributes) == 0 || t != nil && slices.ContainsFunc(r.Attributes, t.Is)
+}
+
 // CanSee reports whether the caller may know that an entry exists.
 func (a *Access) CanSee(e *Entry) bool {
 	return a.open || e.id == 0 || a.entryLevel(e, AllowRead) >= AllowRead
@@ -167,8 +186,7 @@ func (v *verdict) consider(depth int, subject Subject, level Level) {
 func (a *Access) strongest(e *Entry, t *schema.AttributeType) verdict {
 	v := verdict{level: AllowRead}
 	for _, rule := range a.rules {
-		names := t == nil && len(rule.Attributes) == 0 || t != nil && slices.ContainsFunc(rule.Attributes, t.Is)
-		if names && e.dn.Within(rule.To) && (rule.By != Self || e.dn.Within(a.who.DN)) {
+		if rule.names(t) && e.dn.Within(rule.To) && (rule.By != Self || e.dn.Within(a.who.DN)) {
 			// Every To here is a prefix of the entry's key, so the longer is the deeper.
 			v.consider(len(rule.To.Key()), rule.By, rule.Allow)
 		}
