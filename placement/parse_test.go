@@ -63,6 +63,8 @@ func TestBadQueriesNameTheirField(t *testing.T) {
 		{"groups: [{name: a, size: 2000, pairs: [{metric: latency}]}]", "groups[0].size: 2000 hosts in groups with pair"},
 		{"groups: [{name: a, size: 6000}]\ntop: 10", "top: 60000 hosts"},
 		{group("node: [" + strings.Repeat("{attribute: x},", 65) + "]"), "groups[0]: 65 node"},
+		{group("max_per: {a: 1, b: 1, c: 1, d: 1, e: 1, f: 1, g: 1, h: 1, i: 1}"), "groups[0].max_per: 9 attributes"},
+		{"groups: [{name: a, size: 5000, node: [" + strings.Repeat("{attribute: x},", 21) + "]}]\ntop: 10", "top: 1050000 values"},
 		{group("node: [{attribute: x, penalty: -1}]"), "groups[0].node[0].penalty: must not be negative"},
 		{group("node: [{attribute: x, penalty: .nan}]"), "groups[0].node[0].penalty"},
 		{group("node: [{attribute: x, required: {max: .inf}}]"), "groups[0].node[0].required.max"},

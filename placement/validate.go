@@ -23,8 +23,10 @@ const (
 	maxHosts       = 10_000     // in all groups together
 	maxPairedHosts = 1_024      // in all groups that a pair or between rule judges
 	maxReplyHosts  = 50_000     // in all placements together
+	maxReplyValues = 1_000_000  // over all hosts, their rules and placements
 	maxReplyPairs  = 10_000_000 // over all rules and placements
 	maxGroupRules  = 64
+	maxCaps        = 8
 	maxSame        = 4
 	maxBetween     = 2_016 // one for each pair of maxGroups
 	maxValues      = 10_000
@@ -70,10 +72,11 @@ func (q *Query) Validate() error {
 	for i := range q.Between {
 		c.between(fmt.Sprintf("between[%d]", i), &q.Between[i], paired)
 	}
-	var hosts, pairedHosts int
+	var hosts, pairedHosts, values int
 	for i, group := range q.Groups {
 		field := fmt.Sprintf("groups[%d].size", i)
 		hosts += group.Size
+		values += group.Size * (len(group.Node) + len(group.MaxPer) + len(group.Same))
 		if paired[group.Name] {
 			pairedHosts += group.Size
 		}
@@ -84,6 +87,7 @@ func (q *Query) Validate() error {
 	}
 	c.that(q.Top >= 0 && q.Top <= maxTop, "top", "must be from 1 to %d, not %d", maxTop, q.Top)
 	c.count("top", q.Top*hosts, maxReplyHosts, "hosts in all placements")
+	c.count("top", q.Top*values, maxReplyValues, "values of hosts in all placements")
 	c.count("top", max(1, q.Top)*q.pairsJudged(), maxReplyPairs, "pairs to judge over all rules and placements")
 	c.that(q.Shortcuts.TopN >= 0, "shortcuts.top_n", "must not be negative")
 	c.duration("time_limit", q.TimeLimit, minTimeLimit, maxTimeLimit)
@@ -176,6 +180,7 @@ func (c *checker) group(field string, g *Group) {
 	c.expression(field+".constraint", g.Constraint)
 	c.expression(field+".rank", g.Rank)
 	c.count(field, len(g.Node)+len(g.Near)+len(g.Pairs)+len(g.MaxPer), maxGroupRules, "node, near, pairs and max_per rules")
+	c.count(field+".max_per", len(g.MaxPer), maxCaps, "attributes")
 	c.count(field+".same", len(g.Same), maxSame, "attributes")
 	c.count(field+".consumes", len(g.Consumes), MaxConsumes, "attributes")
 	c.count(field+".current", len(g.Current), maxHosts, "hosts")
