@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"time"
 
 	"example.org/mds/broker/internal/solver"
 	"example.org/mds/dit"
+	"example.org/mds/internal/httpapi"
 	"example.org/mds/placement"
 )
 
@@ -19,6 +21,10 @@ const (
 	// It needs some twenty probes, each about as hard as the proof.
 	explainFactor  = 20
 	minExplainTime = 100 * time.Millisecond
+	// overtime is how long work that is not a hard search may go on after its turn.
+	overtime = 250 * time.Millisecond
+	// maxReadTime bounds the wait for providers, which comes before a query's time limit starts.
+	maxReadTime = 30 * time.Second
 	// How closely a relaxed bound is searched for.
 	quickPrecision, fullPrecision = 0.03, 0.001
 )
@@ -29,7 +35,7 @@ func (b *Broker) answer(ctx context.Context, r *request, unchanged *dit.Snapshot
 		return nil, nil, err
 	}
 	defer b.queue.leave()
-	snapshot, err := b.read(ctx, r, true)
+	snapshot, err := b.readInTime(ctx, r)
 	if err != nil || snapshot == unchanged && len(r.sampled) == 0 && !b.hasBookings() {
 		return nil, snapshot, err
 	}
@@ -39,6 +45,17 @@ func (b *Broker) answer(ctx context.Context, r *request, unchanged *dit.Snapshot
 	}
 	result, err := b.decide(ctx, &job{broker: b, request: r, scope: s})
 	return result, snapshot, cmp.Or(ctx.Err(), err)
+}
+
+var errSlowRead = httpapi.Errorf(http.StatusServiceUnavailable,
+	"reading the hosts' values took over %v; narrow the query with a base or filters, or give the providers a longer TTL or a period", maxReadTime)
+
+// readInTime fails rather than go on with some hosts unread, of which no status or bound would be true.
+func (b *Broker) readInTime(ctx context.Context, r *request) (*dit.Snapshot, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, maxReadTime, errSlowRead)
+	defer cancel()
+	snapshot, err := b.read(ctx, r, true)
+	return snapshot, cmp.Or(context.Cause(ctx), err)
 }
 
 func (b *Broker) decide(ctx context.Context, j *job) (*placement.Result, error) {
@@ -90,9 +107,22 @@ type job struct {
 	spent   time.Duration
 }
 
-// attempt ends only a search that may be hard with its turn. All else takes polynomial time, and would be wasted if cut short.
+// outlasting returns a context that ends with ctx, or overtime after turn does.
+func outlasting(ctx, turn context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	forget := context.AfterFunc(turn, func() { time.AfterFunc(overtime, cancel) })
+	return ctx, func() {
+		forget()
+		cancel()
+	}
+}
+
+// attempt ends a search that may be hard with its turn. All else takes polynomial time and would be wasted if cut short,
+// so it gets some overtime.
 func (j *job) attempt(ctx, turn context.Context, workers int) (done bool) {
 	defer func(started time.Time) { j.spent += time.Since(started) }(time.Now())
+	ctx, cancel := outlasting(ctx, turn)
+	defer cancel()
 	if j.problem == nil && !j.prepare(ctx) {
 		return false
 	}

@@ -75,7 +75,7 @@ func (c *compiler) group(ctx context.Context, g int) {
 	for i, near := range group.Near {
 		add(fmt.Sprintf("groups[%d].near[%d]", g, i), c.nearRule(near))
 	}
-	c.expressionRules(g, add)
+	c.expressionRules(ctx, g, add)
 	c.bookingRules(g, add)
 	if len(group.Current) > 0 && c.request.MovePenalty > 0 {
 		add(fmt.Sprintf("groups[%d].current", g), c.moveRule(group.Current))

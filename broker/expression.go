@@ -1,8 +1,10 @@
 package broker
 
 import (
+	"context"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"example.org/mds/internal/classad"
@@ -128,7 +130,7 @@ func (c *compiler) expressionRule(label string, e *classad.Expr, judge func(clas
 }
 
 // expressionRules adds a rule for each part of a group's constraint, so that a refusal can name the part, and one for its rank.
-func (c *compiler) expressionRules(g int, add func(field string, r rule)) {
+func (c *compiler) expressionRules(ctx context.Context, g int, add func(field string, r rule)) {
 	group := &c.request.Groups[g]
 	if constraint := c.request.expressions[group.Constraint]; constraint != nil {
 		parts := constraint.Conjuncts()
@@ -144,13 +146,13 @@ func (c *compiler) expressionRules(g int, add func(field string, r rule)) {
 		}
 	}
 	if rank := c.request.expressions[group.Rank]; rank != nil {
-		add(fmt.Sprintf("groups[%d].rank", g), c.rankRule(g, rank))
+		add(fmt.Sprintf("groups[%d].rank", g), c.rankRule(ctx, g, rank))
 	}
 }
 
 // rankRule counts ranks from the lowest negative one among the group's candidates so far, since the solver takes no negative
 // cost. A group's size is fixed, so that adds the same to every placement, and the report takes it off again.
-func (c *compiler) rankRule(g int, e *classad.Expr) rule {
+func (c *compiler) rankRule(ctx context.Context, g int, e *classad.Expr) rule {
 	floor := 0.0
 	r := c.expressionRule("rank ", e, func(v classad.Value) float64 {
 		if !v.IsNumber() || math.Abs(v.Number) > maxRank {
@@ -158,10 +160,15 @@ func (c *compiler) rankRule(g int, e *classad.Expr) rule {
 		}
 		return v.Number - floor
 	})
-	candidates, _ := c.plan.group(g)
-	for _, rank := range r.valuesOf(candidates.Hosts) {
-		if rank < r.floor {
-			r.floor = rank
+	candidates, _ := c.plan.group(ctx, g)
+	for hosts := range slices.Chunk(candidates.Hosts, block) {
+		if ctx.Err() != nil {
+			break
+		}
+		for _, rank := range r.valuesOf(hosts) {
+			if rank < r.floor {
+				r.floor = rank
+			}
 		}
 	}
 	floor = r.floor

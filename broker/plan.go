@@ -78,11 +78,11 @@ func (p plan) withoutGroup(group int) plan {
 // block is how many values are worked on at a time, so that they stay in the processor's cache.
 const block = 512
 
-// sift applies a rule to hosts and their costs in place, and counts the hosts that lack its value.
-func (r *rule) sift(hosts []int32, costs []float64) (_ []int32, _ []float64, lacking int) {
+// sift applies a rule to hosts and their costs in place, and counts the hosts that lack its value. It means nothing if ctx ends.
+func (r *rule) sift(ctx context.Context, hosts []int32, costs []float64) (_ []int32, _ []float64, lacking int) {
 	buffer, kept, c := make([]float64, min(block, len(hosts))), 0, r.curve
 	c.max = min(c.max, math.MaxFloat64) // a value that is a cost may be infinite
-	for start := 0; start < len(hosts); start += block {
+	for start := 0; start < len(hosts) && ctx.Err() == nil; start += block {
 		part := hosts[start:min(start+block, len(hosts))]
 		values, partCosts := buffer[:len(part)], costs[start:][:len(part)]
 		r.values(&r.curve, part, values)
@@ -140,8 +140,8 @@ func pairCost(rules ...rule) solver.PairCost {
 	}
 }
 
-// group narrows the hosts to one group's candidates, and records what each rule left.
-func (p plan) group(g int) (solver.Group, placement.Funnel) {
+// group narrows the hosts to one group's candidates, and records what each rule left. It means nothing if ctx ends.
+func (p plan) group(ctx context.Context, g int) (solver.Group, placement.Funnel) {
 	group := solver.Group{Size: p.sizes[g], Hosts: slices.Clone(p.hosts), Costs: make([]float64, len(p.hosts))}
 	funnel := placement.Funnel{Name: p.names[g], Size: p.sizes[g], Hosts: len(p.hosts)}
 	var pairs, caps, sames []rule
@@ -152,7 +152,7 @@ func (p plan) group(g int) (solver.Group, placement.Funnel) {
 			pairs = append(pairs, r)
 		case r.values != nil:
 			step := placement.Step{Rule: r.Rule}
-			group.Hosts, group.Costs, step.Lacking = r.sift(group.Hosts, group.Costs)
+			group.Hosts, group.Costs, step.Lacking = r.sift(ctx, group.Hosts, group.Costs)
 			if step.Left = len(group.Hosts); r.kind != onMoves {
 				funnel.Steps = append(funnel.Steps, step)
 			}
@@ -183,13 +183,13 @@ func (p plan) problem(ctx context.Context) (*solver.Problem, []placement.Funnel)
 	var funnels []placement.Funnel
 	position := make([]int, len(p.sizes))
 	for g, size := range p.sizes {
-		if ctx.Err() != nil {
-			return nil, nil
-		}
 		if size > 0 {
 			position[g] = len(problem.Groups)
-			group, funnel := p.group(g)
+			group, funnel := p.group(ctx, g)
 			problem.Groups, funnels = append(problem.Groups, group), append(funnels, funnel)
+		}
+		if ctx.Err() != nil {
+			return nil, nil
 		}
 	}
 	for _, r := range p.rules {

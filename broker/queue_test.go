@@ -12,7 +12,9 @@ import (
 	"testing/synctest"
 	"time"
 
+	"example.org/mds/dit"
 	"example.org/mds/placement"
+	"example.org/mds/schema"
 )
 
 // bench runs searches that only sleep, and accounts for the cores that they would use.
@@ -121,10 +123,51 @@ func TestAssignmentOutlastsItsTurn(t *testing.T) {
 	g.addHost("a", "cpuLoad1: 1")
 	r := must(g.broker.resolve(admin, must(placement.Parse([]byte(one(lowestLoad))))))
 	j := job{broker: g.broker, request: r, scope: must(g.broker.newScope(r, g.tree.Snapshot()))}
-	turn, end := context.WithCancel(t.Context())
-	if end(); !j.attempt(t.Context(), turn, 1) || len(j.found.Placements) != 1 {
-		t.Errorf("got %+v", j.found)
+	synctest.Test(t, func(t *testing.T) {
+		turn, end := context.WithCancel(t.Context())
+		if end(); !j.attempt(t.Context(), turn, 1) || len(j.found.Placements) != 1 {
+			t.Errorf("got %+v", j.found)
+		}
+		long, stop := outlasting(t.Context(), turn)
+		defer stop()
+		started := time.Now()
+		if <-long.Done(); time.Since(started) != overtime {
+			t.Errorf("a long job kept its core for %v after its turn", time.Since(started))
+		}
+	})
+}
+
+func TestRulesOnHostsStopWhenTheTimeIsUp(t *testing.T) {
+	ctx, timeUp := context.WithCancel(t.Context())
+	defer timeUp()
+	judged := 0
+	slow := rule{curve: anyValue, values: func(_ *curve, hosts []int32, _ []float64) {
+		judged += len(hosts)
+		timeUp()
+	}}
+	p := plan{hosts: make([]int32, 10*block), names: []string{"g"}, sizes: []int{1}, rules: []rule{slow, slow}}
+	if problem, _ := p.problem(ctx); problem != nil || judged > block {
+		t.Errorf("%d hosts were judged, and the problem is there: %v", judged, problem != nil)
 	}
+}
+
+// stalled is a directory whose providers take longer than any caller waits.
+type stalled struct{ Directory }
+
+func (s stalled) Read(ctx context.Context, who dit.Identity, q *dit.Query, wanted func(*schema.AttributeType) bool) (*dit.Snapshot, error) {
+	<-ctx.Done()
+	return s.Directory.Read(ctx, who, q, wanted)
+}
+
+func TestSlowProvidersEndAQueryWith503(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newGrid(t, setup{directory: func(tree *dit.Tree) Directory { return stalled{Stored(tree)} }})
+		g.addHost("a")
+		started := time.Now()
+		if status, body := g.post(one(lowestLoad)); status != http.StatusServiceUnavailable || time.Since(started) != maxReadTime {
+			t.Errorf("got %d after %v: %s", status, time.Since(started), body)
+		}
+	})
 }
 
 func TestHardQueriesGet429AndHoldUpNothingElse(t *testing.T) {

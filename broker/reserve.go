@@ -205,7 +205,7 @@ func (b *Broker) findSlots(ctx context.Context, k *booking) ([]*slot, *ledger.Re
 		from = k.NotBefore.UTC().Add(time.Microsecond - 1).Truncate(time.Microsecond)
 	}
 	for i, step := range k.steps {
-		snapshot, err := b.read(ctx, k.asks[i], true)
+		snapshot, err := b.readInTime(ctx, k.asks[i])
 		if err != nil {
 			return nil, nil, err
 		}

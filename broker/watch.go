@@ -48,7 +48,7 @@ func (b *Broker) serveWatch(w http.ResponseWriter, r *http.Request) error {
 		switch {
 		case ctx.Err() != nil:
 			return nil
-		case errors.Is(err, errQueueFull), errors.Is(err, errNoTurn):
+		case errors.Is(err, errQueueFull), errors.Is(err, errNoTurn), errors.Is(err, errSlowRead):
 			result, snapshot = nil, nil
 		case err != nil:
 			_ = stream.Send("problem", "", httpapi.AsProblem(err)) // the stream ends either way
