@@ -2,7 +2,6 @@ package broker
 
 import (
 	"math"
-	"slices"
 
 	"example.org/mds/broker/internal/hostindex"
 	"example.org/mds/broker/internal/solver"
@@ -42,9 +41,10 @@ func (r *rule) allLabels(hosts []int32) solver.Same {
 // commonest finds the label that most of the hosts have, and counts them. Of several it picks the first host's earliest.
 func (r *rule) commonest(hosts []int32) (label int32, holders int) {
 	same, counts := r.allLabels(hosts), make([]int, r.column.Table.Len())
-	for _, labels := range same {
-		for i, l := range labels {
-			counts[l] += count(!slices.Contains(labels[:i], l))
+	counted := make([]int, len(counts)) // the last host that was, since one may have a value twice under different options
+	for i, labels := range same {
+		for _, l := range labels {
+			counts[l], counted[l] = counts[l]+count(counted[l] <= i), i+1
 		}
 	}
 	for _, labels := range same {

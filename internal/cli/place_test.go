@@ -47,14 +47,15 @@ func TestPlacementExamples(t *testing.T) {
 	}
 	replies := regexp.MustCompile("(?s)```json\n(.*?)```").FindAllStringSubmatch(string(manual), -1)
 	for _, reply := range replies {
-		if strings.Contains(reply[1], `"detail"`) {
+		switch {
+		case strings.Contains(reply[1], `"detail"`):
 			decodeStrictly(t, reply[1], new(httpapi.Problem))
-		} else if strings.Contains(reply[1], `"entries"`) {
+		case strings.Contains(reply[1], `"entries"`):
 			decodeStrictly(t, reply[1], new(struct {
 				entries.Page
 				Entries []entries.Entry
 			}))
-		} else {
+		default:
 			decodeStrictly(t, reply[1], new(placement.Update))
 		}
 	}

@@ -146,7 +146,16 @@ func (f *family) alone() (total float64) {
 
 // shares reports whether the picks have a label in common.
 func (s Same) shares(chosen []int32) bool {
-	return slices.ContainsFunc(s[chosen[0]], func(label int32) bool {
-		return !slices.ContainsFunc(chosen[1:], func(i int32) bool { return !slices.Contains(s[i], label) })
-	})
+	streaks := map[int32]int{} // by label, how many of the picks have it, from the first on
+	for n, i := range chosen {
+		for _, label := range s[i] {
+			if streaks[label] != n {
+				continue
+			}
+			if streaks[label]++; n == len(chosen)-1 {
+				return true
+			}
+		}
+	}
+	return false
 }

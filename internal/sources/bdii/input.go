@@ -34,14 +34,15 @@ func parseInput(name string, text []byte) (*input, error) {
 	in, reader := &input{name: name}, ldif.NewReader(bytes.NewReader(text), name)
 	for {
 		record, err := reader.Next()
-		if fault, ok := errors.AsType[*ldif.Error](err); ok {
+		switch fault, isFault := errors.AsType[*ldif.Error](err); {
+		case isFault:
 			fault.Line = written(fault.Line)
 			in.faults = append(in.faults, fault)
-		} else if errors.Is(err, io.EOF) {
+		case errors.Is(err, io.EOF):
 			return in, nil
-		} else if err != nil {
+		case err != nil:
 			return nil, err
-		} else {
+		default:
 			record.Line = written(record.Line)
 			in.records = append(in.records, record)
 		}

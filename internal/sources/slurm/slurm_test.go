@@ -24,7 +24,7 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func save(t *testing.T, path, text string) string {
+func save(t testing.TB, path, text string) string {
 	t.Helper()
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(t.TempDir(), path)
@@ -50,11 +50,11 @@ func configure(o options) (sources.Instance, error) {
 // cluster is the outcome of one run.
 type cluster struct {
 	sources.Status
-	t    *testing.T
+	t    testing.TB
 	tree *dit.Tree
 }
 
-func try(t *testing.T, instance sources.Instance) cluster {
+func try(t testing.TB, instance sources.Instance) cluster {
 	tree := must(dit.Open(dit.Config{Schema: schema.Builtin(), Suffixes: []schema.DN{mount}}))
 	return cluster{sources.Try(t.Context(), tree, []sources.Instance{instance})[0], t, tree}
 }
@@ -291,4 +291,21 @@ func FuzzTopology(f *testing.F) {
 			}
 		}
 	})
+}
+
+func BenchmarkTenThousandNodes(b *testing.B) {
+	node, _, _ := strings.Cut(string(must(os.ReadFile("testdata/nodes.txt"))), "\n\n")
+	var listing, topology strings.Builder
+	for n := range 10_000 {
+		fmt.Fprintln(&listing, strings.Replace(node, "gpu01", fmt.Sprint("n", n), 1))
+		if n%20 == 0 {
+			fmt.Fprintf(&topology, "SwitchName=s%d Nodes=n[%d-%d]\n", n/20, n, n+19)
+		}
+	}
+	instance := must(configure(options{Command: []string{"cat", save(b, "nodes", listing.String())}, Topology: save(b, "topology.conf", topology.String())}))
+	for b.Loop() {
+		if c := try(b, instance); c.Entries != 20_501 {
+			b.Fatalf("got %+v", c.Status)
+		}
+	}
 }
