@@ -16,11 +16,14 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"example.org/mds/internal/sim"
+	"example.org/mds/internal/sim/negotiate"
 	"example.org/mds/internal/textfile"
 )
 
 func studies() []sim.Study {
-	return []sim.Study{}
+	return []sim.Study{
+		negotiate.Study(),
+	}
 }
 
 func simCommand() *cobra.Command {

@@ -203,3 +203,10 @@ func Name(c *Checker, path, name string) {
 	}
 	c.Require(plain, path, "must be 1 to 40 letters, digits, spaces or any of ._-+ and start with a letter or digit, not %.60q", name)
 }
+
+// NewName requires a [Name] that is not yet taken, and returns taken with it.
+func NewName(c *Checker, path, name string, taken []string) []string {
+	Name(c, path, name)
+	c.Require(!slices.Contains(taken, name), path, "%s is used twice", name)
+	return append(taken, name)
+}
