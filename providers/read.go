@@ -138,13 +138,16 @@ func (r *reading) hideLinks(ctx context.Context) {
 		linked = append(linked, dit.Present(v.schema, t.Name()))
 	}
 	filter := dit.And(r.Filter.Relax(slices.Concat(v.links.reverse, r.state.rules.pulled)...), dit.Or(linked...))
-	// A search that ended early would leave links in.
-	r.search(endless{ctx}, filter, func(e *dit.Entry) bool {
+	hide := func(e *dit.Entry) bool {
 		if shown := v.links.visible(e, access); shown != e {
 			changed[e.ID()] = shown
 		}
 		return true
-	})
+	}
+	// A search that ended early would leave links in. The caller's filter may take any time, so the second goes without it.
+	if r.search(ctx, filter, hide); ctx.Err() != nil {
+		r.search(endless{ctx}, dit.Or(linked...), hide)
+	}
 	r.overlay(changed)
 }
 
@@ -199,10 +202,10 @@ func (r *reading) dueMatches(ctx context.Context, sets []dueSet, filter *dit.Fil
 	for i, d := range sets {
 		d.ids.Scan(func(id dit.ID) bool {
 			e := r.snapshot.Entry(id)
-			if r.Scope.Contains(r.Base, e.DN()) && !inAny(sets[:i], id) && access.CanSee(e) && access.Matches(filter, e) {
+			if r.Scope.Contains(r.Base, e.DN()) && !inAny(sets[:i], id) && access.CanSee(e) && access.MatchesContext(ctx, filter, e) {
 				matches = append(matches, e)
 			}
-			return true
+			return ctx.Err() == nil
 		})
 	}
 	return matches
