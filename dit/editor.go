@@ -27,6 +27,27 @@ type keyedValues struct {
 	keys      valueSet
 }
 
+// ApplyMods returns what is left of an attribute's values after those of mods that
+// are for it. Unlike [Mod.Apply] in a loop, it does not go through them for each one.
+func ApplyMods(t *schema.AttributeType, held []string, mods []Mod, permissive bool) ([]string, error) {
+	if len(mods) == 1 && mods[0].Type == t {
+		return mods[0].Apply(held, permissive)
+	}
+	ed := editor{attributes: []Attribute{Attr(t, held...)}}
+	for _, m := range mods {
+		if m.Type != t {
+			continue
+		}
+		if err := ed.apply(m, permissive); err != nil {
+			return nil, err
+		}
+	}
+	if left := ed.result(); len(left) > 0 {
+		return left[0].Values, nil
+	}
+	return nil, nil
+}
+
 func (ed *editor) apply(m Mod, permissive bool) error {
 	i := indexOf(ed.attributes, m.Description)
 	if i < 0 {

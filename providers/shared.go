@@ -99,17 +99,14 @@ func (m sharedModify) apply(tx *dit.Tx) (dit.Change, error) {
 	}
 	values := map[*schema.AttributeType][]string{}
 	for _, mod := range m.whole.Mods {
-		if !isShared(mod.Type) {
+		if _, done := values[mod.Type]; done || !isShared(mod.Type) {
 			continue
 		}
-		if _, begun := values[mod.Type]; !begun {
-			if err := access.CheckWrite(e, mod.Type); err != nil && !access.CanRead(e, mod.Type) {
-				return dit.Change{}, err
-			}
-			n, _ := m.noted(now, m.rules, lockerKey{e.ID(), mod.Type})
-			values[mod.Type] = n.Values
+		if err := access.CheckWrite(e, mod.Type); err != nil && !access.CanRead(e, mod.Type) {
+			return dit.Change{}, err
 		}
-		if values[mod.Type], err = mod.Apply(values[mod.Type], m.whole.Permissive); err != nil {
+		n, _ := m.noted(now, m.rules, lockerKey{e.ID(), mod.Type})
+		if values[mod.Type], err = dit.ApplyMods(mod.Type, n.Values, m.whole.Mods, m.whole.Permissive); err != nil {
 			return dit.Change{}, err
 		}
 	}

@@ -152,16 +152,21 @@ func (s *Session) split(e *dit.Entry, w *dit.Modify, reports []report, now insta
 		if err := v.checkWritable(mod.Description, r); err != nil {
 			return nil, nil, err
 		}
-		i := slices.IndexFunc(reports, func(earlier report) bool { return earlier.rule == r })
-		if i < 0 {
-			i, reports = len(reports), append(reports, report{r, s.written(e.ID(), r, now)})
-		}
-		var err error
-		if reports[i].values, err = mod.Apply(reports[i].values, w.Permissive); err != nil {
-			return nil, nil, err
+		if !slices.ContainsFunc(reports, func(earlier report) bool { return earlier.rule == r }) {
+			reports = append(reports, report{r, s.written(e.ID(), r, now)})
 		}
 	}
+	if err := applyMods(reports, w.Mods, w.Permissive); err != nil {
+		return nil, nil, err
+	}
 	return reports, stored, s.prepare(e.ID(), reports, now)
+}
+
+func applyMods(reports []report, mods []dit.Mod, permissive bool) (err error) {
+	for i := 0; i < len(reports) && err == nil; i++ {
+		reports[i].values, err = dit.ApplyMods(reports[i].rule.attribute, reports[i].values, mods, permissive)
+	}
+	return err
 }
 
 func (s *Session) checkRights(access *dit.Access, e *dit.Entry, t *schema.AttributeType, r *rule) error {
@@ -319,6 +324,7 @@ func (s *Session) add(ctx context.Context, w *dit.Add, rules *ruleSet) (dit.Chan
 	access, rest := v.tree.Snapshot().Access(s.who), *w
 	rest.Attributes = nil
 	var reports []report
+	var mods []dit.Mod
 	for _, a := range w.Attributes {
 		r := rules.of(e, a.Type)
 		if r == nil && !slices.Contains(v.links.reverse, a.Type) || r != nil && (r.Scope != Global || v.required(outline, a.Type)) || w.Restore && s.who.Admin {
@@ -331,13 +337,13 @@ func (s *Session) add(ctx context.Context, w *dit.Add, rules *ruleSet) (dit.Chan
 		if err := v.checkWritable(a.Description, r); err != nil {
 			return dit.Change{}, err
 		}
-		i := slices.IndexFunc(reports, func(earlier report) bool { return earlier.rule == r })
-		if i < 0 {
-			i, reports = len(reports), append(reports, report{rule: r})
+		if !slices.ContainsFunc(reports, func(earlier report) bool { return earlier.rule == r }) {
+			reports = append(reports, report{rule: r})
 		}
-		if reports[i].values, err = (dit.Mod{Op: dit.ModAdd, Attribute: a}).Apply(reports[i].values, false); err != nil {
-			return dit.Change{}, err
-		}
+		mods = append(mods, dit.Mod{Op: dit.ModAdd, Attribute: a})
+	}
+	if err := applyMods(reports, mods, false); err != nil {
+		return dit.Change{}, err
 	}
 	if err := s.prepare(0, reports, 0); err != nil {
 		return dit.Change{}, err

@@ -1,6 +1,7 @@
 package providers_test
 
 import (
+	"runtime"
 	"strconv"
 	"strings"
 	"sync"
@@ -173,4 +174,26 @@ func TestScopedValuesAreBoundedAndExpire(t *testing.T) {
 		f.as(job1).finds("(dataCache=*)", "hn=b")
 		f.as(job2).finds("(dataCache=*)", "")
 	})
+}
+
+func TestOneModificationForEachValueTakesLinearWork(t *testing.T) {
+	c := newFixture(t, reported()).as(admin)
+	allocated := func(count int) uint64 {
+		c.write(dit.Success, replace(hostA, "latencyTo"))
+		w := modify(dit.ModAdd, hostA)
+		for i := range count {
+			w.Mods = append(w.Mods, modify(dit.ModAdd, hostA, "latencyTo: h"+strconv.Itoa(i)+" 1").Mods...)
+		}
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		change := c.write(dit.Success, w)
+		runtime.ReadMemStats(&after)
+		if got := strings.Count(text(change.After, "latencyTo"), "h"); got != count {
+			t.Errorf("%d of %d values are there", got, count)
+		}
+		return after.TotalAlloc - before.TotalAlloc
+	}
+	if few, many := allocated(500), allocated(5000); many > 30*few {
+		t.Errorf("ten times the values took %d times the memory", many/few)
+	}
 }
