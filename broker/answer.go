@@ -44,7 +44,10 @@ func (b *Broker) answer(ctx context.Context, r *request, unchanged *dit.Snapshot
 		return nil, nil, err
 	}
 	result, err := b.decide(ctx, &job{broker: b, request: r, scope: s})
-	return result, snapshot, cmp.Or(ctx.Err(), err)
+	if err = cmp.Or(ctx.Err(), err); err == nil {
+		b.answers.WithLabelValues(string(result.Status)).Inc()
+	}
+	return result, snapshot, err
 }
 
 var errSlowRead = httpapi.Errorf(http.StatusServiceUnavailable,

@@ -12,6 +12,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"example.org/mds/broker/internal/hostindex"
 	"example.org/mds/broker/internal/ledger"
 	"example.org/mds/dit"
@@ -66,6 +68,7 @@ type Broker struct {
 	sampler   *sampler
 	queue     *queue
 	watches   chan struct{}
+	answers   *prometheus.CounterVec
 
 	store        Store
 	ledger       *ledger.Ledger // nil without a store
@@ -105,6 +108,7 @@ func New(directory Directory, options Options) *Broker {
 		locations: make(map[string]string),
 		queue:     newQueue(runtime.GOMAXPROCS(0), cmp.Or(options.Queue, 8)),
 		watches:   make(chan struct{}, maxWatches),
+		answers:   newAnswerCounter(),
 	}
 	for name, t := range options.Aliases {
 		b.aliases[strings.ToLower(name)] = t

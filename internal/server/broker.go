@@ -36,6 +36,7 @@ func (s *Server) startBroker(context.Context) error {
 	s.placing.Store = broker.TreeStore(s.tree, s.admin.DN)
 	b := broker.New(viewDirectory{s.view}, s.placing)
 	b.Register(s.routes)
+	s.metrics.MustRegister(b.Collectors()...)
 	s.onDrain(func(context.Context) { b.Close() })
 	return nil
 }

@@ -105,3 +105,15 @@ func TestEveryDocumentedRouteIsServed(t *testing.T) {
 		}
 	}
 }
+
+func TestBrokerCountsItsAnswers(t *testing.T) {
+	s := startSeeded(t, rootLDIF+hostLDIF("a"), "")
+	placeOne(t, s, "filter: (hn=a)")
+	placeOne(t, s, "filter: (hn=b)")
+	_, page := get(t, s.HTTPURL+"/metrics")
+	for _, line := range []string{`answers_total{status="optimal"} 1`, `answers_total{status="infeasible"} 1`, "searches_waiting 0"} {
+		if !strings.Contains(page, "mds_broker_"+line+"\n") {
+			t.Errorf("the metrics lack %s", line)
+		}
+	}
+}
