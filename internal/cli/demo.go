@@ -16,8 +16,10 @@ import (
 	"github.com/go-ldap/ldap/v3"
 	"github.com/spf13/cobra"
 
+	"example.org/mds/client"
 	"example.org/mds/conf"
 	"example.org/mds/internal/demo"
+	"example.org/mds/internal/secret"
 	"example.org/mds/internal/server"
 )
 
@@ -43,11 +45,12 @@ func runDemo(cmd *cobra.Command, _ []string) error {
 	query := filepath.Join(dir, "query.yaml")
 	if err := errors.Join(
 		os.WriteFile(filepath.Join(dir, "grid.ldif"), demo.Grid(demoSeed), 0o600),
+		os.WriteFile(filepath.Join(dir, "networks.ldif"), demo.Networks(), 0o600),
 		os.WriteFile(query, []byte(demo.Query), 0o600),
 	); err != nil {
 		return err
 	}
-	config, err := conf.Parse([]byte("seed: [grid.ldif]"), filepath.Join(dir, "mds.yaml"))
+	config, err := conf.Parse([]byte("seed: [grid.ldif, networks.ldif]"+demo.Settings), filepath.Join(dir, "mds.yaml"))
 	if err != nil {
 		return err
 	}
@@ -55,10 +58,31 @@ func runDemo(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	if err := tour(cmd, running, config, query); err != nil && cmd.Context().Err() == nil {
+	if err := showDemo(cmd, running, config, query); cmd.Context().Err() == nil {
 		return errors.Join(err, running.Stop())
 	}
-	return running.Run(cmd.Context())
+	return running.Stop()
+}
+
+// showDemo gives the tour, and then keeps the grid busy until the command is interrupted.
+func showDemo(cmd *cobra.Command, running *server.Server, config *conf.Config, query string) error {
+	password, err := secret.ReadFile(config.Admin.PasswordFile.Value)
+	if err != nil {
+		return err
+	}
+	admin, err := client.Connect(cmd.Context(), client.Config{LDAP: running.LDAPURLs[0], HTTP: running.HTTPURL, DN: config.Admin.DN.Value, Password: password})
+	if err != nil {
+		return err
+	}
+	defer admin.Close()
+	activity, err := demo.Start(cmd.Context(), admin, demoSeed)
+	if err != nil {
+		return err
+	}
+	if err := tour(cmd, running, config, query); err != nil {
+		return err
+	}
+	return activity.Run(cmd.Context())
 }
 
 // startDemo prefers the usual ports, for which the examples in the docs are written.
@@ -96,7 +120,8 @@ func tour(cmd *cobra.Command, running *server.Server, config *conf.Config, query
 	fmt.Fprintf(out, "\n  %s '%s' cpuLoad1 gpuCount\n", search, demo.Filter)
 	fmt.Fprintf(out, "  %s -s one '(objectClass=GlobusHost)' cpuLoad1 freeMemory\n", search)
 	fmt.Fprintf(out, "  curl --data-binary @%s %s/v1/place\n", shellWord(query), running.HTTPURL)
-	fmt.Fprintf(out, "\nTo write, bind with -D %s -y %s\n", config.Admin.DN.Value, shellWord(config.Admin.PasswordFile.Value))
+	fmt.Fprintf(out, "\nThe web console is at %s/\n", running.HTTPURL)
+	fmt.Fprintf(out, "To write, or to log in there, use -D %s -y %s\n", config.Admin.DN.Value, shellWord(config.Admin.PasswordFile.Value))
 	fmt.Fprintln(out, "Ctrl-C stops the server and removes its data.")
 	return nil
 }

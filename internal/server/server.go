@@ -84,6 +84,7 @@ func (s *Server) start(ctx context.Context) error {
 		s.startBroker,
 		s.startRouting,
 		s.startEntries,
+		s.startConsole,
 		s.startExport,
 		s.startAgents,
 		s.serveLDAP,
