@@ -20,6 +20,7 @@ paths:
         "401": {$ref: "#/components/responses/BadLogin"}
         "413": {$ref: "#/components/responses/TooLarge"}
         "429": {$ref: "#/components/responses/Busy"}
+        "503": {$ref: "#/components/responses/Problem"}
         default: {$ref: "#/components/responses/Problem"}
   /v1/place/watch:
     post:
@@ -249,8 +250,101 @@ paths:
       tags: [server]
       summary: Get the server's version, size, providers and bindings
       responses:
-        "200": {description: The status., content: {application/json: {schema: {type: object}}}}
+        "200":
+          description: The status. Errors and dropped entries are for the admin alone.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [version, started, entries, read_only, reports, providers]
+                properties:
+                  version: {type: string}
+                  started: {type: string, format: date-time}
+                  entries: {type: integer}
+                  read_only: {type: boolean, description: Whether the store takes no writes now.}
+                  read_only_reason: {type: string}
+                  reports: {type: integer, description: Writes of reported and scoped attributes.}
+                  providers:
+                    type: array
+                    items:
+                      type: object
+                      required: [name, type, calls, failures, running, call_seconds]
+                      properties:
+                        name: {type: string}
+                        type: {type: string}
+                        calls: {type: integer}
+                        failures: {type: integer}
+                        running: {type: integer}
+                        call_seconds: {type: number}
+                        last_failure: {type: string, format: date-time}
+                        last_error: {type: string}
+                  sources:
+                    type: array
+                    items:
+                      type: object
+                      required: [name, type, state, entries, runs, failures, changes, dropped_count]
+                      properties:
+                        name: {type: string}
+                        type: {type: string}
+                        mount: {type: string}
+                        state: {type: string}
+                        entries: {type: integer}
+                        updated: {type: string, format: date-time}
+                        stale_since: {type: string, format: date-time}
+                        runs: {type: integer}
+                        failures: {type: integer}
+                        changes: {type: integer, description: "Entries added, changed or removed."}
+                        error: {type: string}
+                        dropped_count: {type: integer}
+                        dropped: {type: array, items: {type: object, properties: {entry: {type: string}, reason: {type: string}}}}
+                        warnings: {type: array, items: {type: string}}
+                  bindings:
+                    type: array
+                    description: Absent for a caller from whom an access rule hides anything. Times are in seconds.
+                    items:
+                      type: object
+                      required: [class, attribute, provider, ttl, scope]
+                      properties:
+                        class: {type: string}
+                        attribute: {type: string}
+                        under: {type: string}
+                        provider: {type: string}
+                        ttl: {type: number}
+                        scope: {type: string, enum: [global, computation, process]}
+                        period: {type: number}
+                        stale: {type: number}
+                  ignored_bindings: {type: array, items: {type: string}}
         "401": {$ref: "#/components/responses/BadLogin"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/agents/{name}:
+    post:
+      operationId: enrolAgent
+      tags: [server]
+      summary: Give a host's agent a login, in place of any that it had, as the admin
+      security: [{login: []}]
+      parameters:
+        - &agent {name: name, in: path, required: true, schema: {type: string}, description: The host's name.}
+        - {name: login, in: query, schema: {type: string, enum: [password, certificate], default: password}}
+      responses:
+        "200":
+          description: The login. Its password is shown only this once.
+          content: {application/json: {schema: {type: object, required: [dn], properties: {dn: {type: string}, password: {type: string}}}}}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/BadLogin"}
+        "403": {$ref: "#/components/responses/Problem"}
+        "409": {$ref: "#/components/responses/Problem"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: revokeAgent
+      tags: [server]
+      summary: Remove an agent's login and its host, as the admin
+      security: [{login: []}]
+      parameters: [*agent]
+      responses:
+        "204": {description: They are gone.}
+        "401": {$ref: "#/components/responses/BadLogin"}
+        "403": {$ref: "#/components/responses/Problem"}
+        "404": {$ref: "#/components/responses/Problem"}
         default: {$ref: "#/components/responses/Problem"}
   /healthz:
     get:
