@@ -40,7 +40,7 @@ func (e *entry) set(name string, values ...string) {
 }
 
 func (s *source) newEntry(classes ...string) *entry {
-	e := &entry{schema: s.Schema}
+	e := &entry{schema: s.Schema, attributes: make([]dit.Attribute, 0, 32)}
 	e.set("objectClass", classes...)
 	return e
 }
