@@ -234,6 +234,46 @@ paths:
         "401": {$ref: "#/components/responses/BadLogin"}
         "404": {$ref: "#/components/responses/Problem"}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/import:
+    post:
+      operationId: import
+      tags: [server]
+      summary: Apply LDIF, a table of hosts or a latency matrix as one transaction
+      security: [{login: []}]
+      parameters:
+        - {name: name, in: query, schema: {type: string}, description: What messages call the file.}
+        - {name: format, in: query, schema: {type: string, enum: [ldif, inventory, matrix]}, description: Found from the text by default.}
+        - {name: base, in: query, schema: {type: string}, description: The DN above a table's hosts. The default is the first suffix.}
+        - {name: set, in: query, schema: {type: array, items: {type: string}}, description: "`name=value` for a column or cell that a table lacks."}
+        - {name: ignore, in: query, schema: {type: array, items: {type: string}}, description: The headers of columns to leave out.}
+        - {name: decimal, in: query, schema: {type: string, enum: [point, comma]}, description: The decimal mark of a table.}
+        - {name: hosts, in: query, schema: {type: string}, description: "The names of a matrix's rows, such as `node[01-20]`."}
+        - {name: metric, in: query, schema: {type: string, enum: [latency, bandwidth], default: latency}, description: What a matrix holds.}
+        - {name: dry_run, in: query, schema: {type: boolean, default: false}, description: Check and count without writing.}
+        - {name: progress, in: query, schema: {type: boolean, default: false}, description: "Send interim 102 replies with `Import-Progress: DONE/ALL`."}
+      requestBody:
+        required: true
+        description: The file, which may be gzipped. At most 128 MiB.
+        content: {"*/*": {}}
+      responses:
+        "200":
+          description: The entries that changed or, in a dry run, would.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [format, dry_run, added, modified, renamed, deleted, unchanged]
+                properties:
+                  format: {type: string}
+                  dry_run: {type: boolean}
+                  added: {type: integer}
+                  modified: {type: integer}
+                  renamed: {type: integer}
+                  deleted: {type: integer}
+                  unchanged: {type: integer}
+                  notes: {type: array, items: {type: string}, description: "What was left out, and why."}
+        "401": {$ref: "#/components/responses/BadLogin"}
+        default: {$ref: "#/components/responses/Problem"}
   /v1/export:
     get:
       operationId: export

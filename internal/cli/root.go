@@ -20,6 +20,8 @@ func commands() []*cobra.Command {
 		serveCommand(),
 		checkCommand(),
 		demoCommand(),
+		searchCommand(),
+		importCommand(),
 		placeCommand(),
 		routeCommand(),
 		agentCommand(),

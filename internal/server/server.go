@@ -86,6 +86,7 @@ func (s *Server) start(ctx context.Context) error {
 		s.startEntries,
 		s.startConsole,
 		s.startExport,
+		s.startImport,
 		s.startAgents,
 		s.serveLDAP,
 	} {

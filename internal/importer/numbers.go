@@ -1,0 +1,114 @@
+package importer
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"example.org/mds/schema"
+)
+
+// numbers reads the numeric cells of one table, whose decimal mark may be a point or a comma.
+type numbers struct {
+	// stated is the mark that the caller named, or 0.
+	stated byte
+	// pointIsUsual means that the separator is not one that a decimal comma calls for.
+	pointIsUsual bool
+	// points and commas say which marks some cell shows to be decimal.
+	points, commas bool
+}
+
+func (j *job) newNumbers(separator rune) *numbers {
+	return &numbers{stated: map[string]byte{"point": '.', "comma": ','}[j.Decimal], pointIsUsual: separator != ';'}
+}
+
+var (
+	// grouped has spaces or apostrophes between its thousands.
+	grouped      = regexp.MustCompile(`^[-+]?\d{1,3}(?:[\p{Zs}'’]\d{3})+(?:[.,]\d+)?$`)
+	groupMark    = regexp.MustCompile(`[\p{Zs}'’]`)
+	groupedByDot = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}(?:\.\d{3})+(?:,\d+)?$`)
+	groupedByCom = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?$`)
+	wholeNumber  = regexp.MustCompile(`^(?:\+|(-))?0*(\d+)(?:\.0*)?$`)
+	noValue      = []string{"", "-", "--", "–", "—", "?", "na", "n/a", "#n/a", "nan", "null", "none", `\n`}
+)
+
+// isMissing reports whether a numeric cell says that there is no value.
+func isMissing(cell string) bool {
+	return len(cell) <= 4 && slices.ContainsFunc(noValue, func(word string) bool { return strings.EqualFold(word, cell) })
+}
+
+// readings returns a cell as it reads with a decimal point and with a decimal comma, or "" where that is no number.
+func readings(cell string) (point, comma string) {
+	cell = strings.Replace(cell, "−", "-", 1)
+	if strings.Trim(cell, "0123456789.,-+eE") != "" && grouped.MatchString(cell) {
+		cell = groupMark.ReplaceAllString(cell, "")
+	}
+	read := func(mark, other string, groups *regexp.Regexp) string {
+		text := cell
+		if i := strings.Index(text, other); i >= 0 {
+			if len(text) < i+4 || !groups.MatchString(text) {
+				return ""
+			}
+			text = strings.ReplaceAll(text, other, "")
+		}
+		text = strings.Replace(text, mark, ".", 1)
+		if _, ok := schema.ParseNumber(text); !ok {
+			return ""
+		}
+		return text
+	}
+	return read(".", ",", groupedByCom), read(",", ".", groupedByDot)
+}
+
+func isNumber(cell string) bool {
+	point, comma := readings(cell)
+	return point != "" || comma != ""
+}
+
+// observe learns from a cell that reads in one way only. Every cell is observed before any is read.
+func (n *numbers) observe(cell string) {
+	if n.points && !strings.Contains(cell, ",") {
+		return
+	}
+	point, comma := readings(cell)
+	n.points = n.points || point != "" && comma == ""
+	n.commas = n.commas || comma != "" && point == ""
+}
+
+// read returns a cell with a decimal point and no grouping, and its digits as they were written.
+func (n *numbers) read(cell string, whole bool) (string, error) {
+	point, comma := readings(cell)
+	switch {
+	case n.stated == '.':
+		comma = ""
+	case n.stated == ',':
+		point = ""
+	case point == "" || comma == "" || point == comma:
+	case strings.Contains(cell, ".") && !n.commas && (n.points || n.pointIsUsual):
+		comma = ""
+	case strings.Contains(cell, ",") && n.commas && !n.points:
+		point = ""
+	// Other cells show that this mark is not the decimal one, and only a whole number fits.
+	case whole && n.commas && !n.points:
+		point = ""
+	case whole && n.points && !n.commas:
+		comma = ""
+	default:
+		return "", fmt.Errorf("%.40q could be %s or %s; choose with --decimal point or --decimal comma", cell, point, comma)
+	}
+	number := point
+	if number == "" {
+		number = comma
+	}
+	if number == "" && isNumber(cell) {
+		return "", fmt.Errorf("%.40q does not have the decimal mark that --decimal names", cell)
+	}
+	if number == "" {
+		return "", fmt.Errorf("%.40q is not a number", cell)
+	}
+	if whole && (number[0] == '0' || strings.ContainsAny(number, ".+")) {
+		number = wholeNumber.ReplaceAllString(number, "$1$2")
+	}
+	return number, nil
+}
