@@ -16,13 +16,17 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"example.org/mds/internal/sim"
+	"example.org/mds/internal/sim/discover"
 	"example.org/mds/internal/sim/negotiate"
+	"example.org/mds/internal/sim/scale"
 	"example.org/mds/internal/textfile"
 )
 
 func studies() []sim.Study {
 	return []sim.Study{
 		negotiate.Study(),
+		scale.Study(),
+		discover.Study(),
 	}
 }
 
