@@ -2,12 +2,10 @@ package cli
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -17,6 +15,7 @@ import (
 
 	"example.org/mds/internal/sim"
 	"example.org/mds/internal/sim/discover"
+	"example.org/mds/internal/sim/migrate"
 	"example.org/mds/internal/sim/negotiate"
 	"example.org/mds/internal/sim/scale"
 	"example.org/mds/internal/textfile"
@@ -24,6 +23,7 @@ import (
 
 func studies() []sim.Study {
 	return []sim.Study{
+		migrate.Study(),
 		negotiate.Study(),
 		scale.Study(),
 		discover.Study(),
@@ -44,9 +44,10 @@ func simCommand() *cobra.Command {
 }
 
 type studyFlags struct {
-	preset, output, table, plot string
-	settings                    []string
-	show                        bool
+	preset, table, plot string
+	output              *string
+	settings            []string
+	show                bool
 }
 
 func studyCommand(study sim.Study) *cobra.Command {
@@ -61,12 +62,13 @@ laid over a small built-in scenario, in that order. --show prints every key.`,
 		Args: cobra.MaximumNArgs(1),
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&f.preset, "preset", "default", "`name` of a built-in scenario: "+strings.Join(study.PresetNames(), ", "))
+	f.preset = "default"
+	choiceFlag(cmd, &f.preset, "preset", "", "`name` of a built-in scenario", study.PresetNames()...)
 	flags.StringArrayVar(&f.settings, "set", nil, "change one key of the scenario, as `key.path=value`")
 	flags.Uint64("seed", 0, "`number` that all randomness follows from (default: the scenario's)")
 	flags.Int("repetitions", 0, "`number` of independent trials (default: the scenario's)")
 	flags.BoolVar(&f.show, "show", false, "print the scenario, and do not run it")
-	flags.StringVarP(&f.output, "output", "o", "table", "`format`: table, csv or json")
+	f.output = outputFlag(cmd, "csv")
 	flags.StringVar(&f.table, "table", "", "print only the table of this `name` (csv: the first by default)")
 	flags.StringVar(&f.plot, "plot", "", "draw SVG charts into this `folder`")
 	for _, input := range study.Inputs {
@@ -77,9 +79,6 @@ laid over a small built-in scenario, in that order. --show prints every key.`,
 }
 
 func (f *studyFlags) run(cmd *cobra.Command, study sim.Study, args []string) error {
-	if !slices.Contains([]string{"table", "csv", "json"}, f.output) {
-		return fmt.Errorf("--output takes table, csv or json, not %q", f.output)
-	}
 	layers, err := f.layers(cmd, args)
 	if err != nil {
 		return err
@@ -109,9 +108,20 @@ func (f *studyFlags) run(cmd *cobra.Command, study sim.Study, args []string) err
 	if err != nil {
 		return err
 	}
-	if err := f.write(cmd.OutOrStdout(), study, run, report); err != nil || f.plot == "" {
-		return err
+	if f.plot != "" {
+		if err := f.draw(cmd, study, report); err != nil {
+			return err
+		}
 	}
+	if *f.output == "csv" {
+		for _, note := range report.Notes {
+			fmt.Fprintln(cmd.ErrOrStderr(), printable(note))
+		}
+	}
+	return f.write(cmd.OutOrStdout(), study, run, report)
+}
+
+func (f *studyFlags) draw(cmd *cobra.Command, study sim.Study, report *sim.Report) error {
 	for _, chart := range report.Charts {
 		svg, err := chart.SVG()
 		if err != nil {
@@ -162,14 +172,14 @@ func (f *studyFlags) layers(cmd *cobra.Command, args []string) (layers []sim.Lay
 
 func (f *studyFlags) write(w io.Writer, study sim.Study, run sim.Run, report *sim.Report) error {
 	tables := report.Tables
-	if f.table != "" || f.output == "csv" {
+	if f.table != "" || *f.output == "csv" {
 		table, err := report.Table(cmp.Or(f.table, tables[0].Name))
 		if err != nil {
 			return err
 		}
 		tables = []*sim.Table{table}
 	}
-	switch f.output {
+	switch *f.output {
 	case "csv":
 		return tables[0].WriteCSV(w)
 	case "json":
@@ -177,9 +187,7 @@ func (f *studyFlags) write(w io.Writer, study sim.Study, run sim.Run, report *si
 		for _, table := range tables {
 			named[table.Name] = table
 		}
-		encoder := json.NewEncoder(w)
-		encoder.SetIndent("", "  ")
-		return encoder.Encode(struct {
+		return writeJSON(w, struct {
 			Study       string                `json:"study"`
 			Seed        uint64                `json:"seed"`
 			Repetitions int                   `json:"repetitions"`

@@ -61,9 +61,10 @@ var palette = []color.RGBA{
 
 func shade(series int) color.Color { return palette[series%len(palette)] }
 
+// stroke has dashes for some series, so that one below shows through.
 func stroke(series int) draw.LineStyle {
-	dashes := [][]vg.Length{nil, {5, 3}, {1.5, 2}}
-	return draw.LineStyle{Color: shade(series), Width: 1.5, Dashes: dashes[series/len(palette)%len(dashes)]}
+	dashes := [][]vg.Length{nil, nil, {4, 3}}
+	return draw.LineStyle{Color: shade(series), Width: 1.5, Dashes: dashes[series%len(dashes)]}
 }
 
 func glyph(series int) draw.GlyphStyle {
@@ -134,7 +135,7 @@ func (c Chart) SVG() ([]byte, error) {
 		key := stroke(i)
 		switch c.Panels[0].Style {
 		case Bars:
-			key.Width = 9
+			key.Width, key.Dashes = 9, nil
 		case Points:
 			canvas.DrawGlyph(glyph(i), vg.Point{X: x + 10, Y: y})
 		}
@@ -163,7 +164,10 @@ func (panel Panel) plot(names []string) (*plot.Plot, error) {
 		p.Add(plotters...)
 	}
 	if !panel.LogY {
-		p.Y.Min = min(p.Y.Min, 0)
+		p.Y.Min, p.Y.Max = min(p.Y.Min, 0), max(p.Y.Max, 1.04*p.Y.Max)
+	}
+	if !panel.LogX && p.X.Min < p.X.Max/20 {
+		p.X.Min = min(p.X.Min, 0)
 	}
 	finishAxis(&p.X, panel.LogX)
 	finishAxis(&p.Y, panel.LogY)
