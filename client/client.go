@@ -1,8 +1,8 @@
 // Package client is the mds directory for Go applications.
 //
 // [Client.Read] answers from a local cache for as long as each attribute's
-// binding under cn=metadata allows. Searches and writes use LDAP; placement and
-// routes use the HTTP API.
+// binding under cn=metadata allows. Searches and writes use LDAP; placement,
+// routes, tasks and reservations use the HTTP API.
 package client
 
 import (
@@ -38,7 +38,7 @@ var (
 type Config struct {
 	// LDAP is an ldap://, ldaps:// or ldapi:// URL, for reads, searches and writes.
 	LDAP string
-	// HTTP is the http:// or https:// URL of the API, for placement and routes.
+	// HTTP is the http:// or https:// URL of the API, for placement, routes, tasks and reservations.
 	HTTP string
 	// DN and Password log in. Without them the caller is the subject of its
 	// TLS certificate, or else anonymous.

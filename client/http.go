@@ -23,7 +23,12 @@ type Problem struct {
 	Status int    `json:"status"`
 	Title  string `json:"title"`
 	Detail string `json:"detail"`
+
+	body string // for the members that some routes add
 }
+
+// header is sent with a request unless its value is empty.
+type header struct{ name, value string }
 
 // Error implements error.
 func (p *Problem) Error() string {
@@ -33,9 +38,9 @@ func (p *Problem) Error() string {
 	return fmt.Sprintf("%s (%d %s)", p.Detail, p.Status, p.Title)
 }
 
-// Is makes a status of 404 match ErrNotFound.
+// Is makes a status of 404 or 410 match ErrNotFound.
 func (p *Problem) Is(target error) bool {
-	return target == ErrNotFound && p.Status == http.StatusNotFound
+	return target == ErrNotFound && (p.Status == http.StatusNotFound || p.Status == http.StatusGone)
 }
 
 func newHTTPClient(config Config) *http.Client {
@@ -52,7 +57,7 @@ func newHTTPClient(config Config) *http.Client {
 
 // open sends body as JSON, unless it is nil, and returns the body of a 2xx
 // reply. Any other status is a *Problem.
-func (c *Client) open(ctx context.Context, method, path string, body any) (io.ReadCloser, error) {
+func (c *Client) open(ctx context.Context, method, path string, body any, headers ...header) (io.ReadCloser, error) {
 	if c.config.HTTP == "" {
 		return nil, errors.New("the configuration has no HTTP URL")
 	}
@@ -69,6 +74,11 @@ func (c *Client) open(ctx context.Context, method, path string, body any) (io.Re
 	if body != nil {
 		request.Header.Set("Content-Type", "application/json")
 	}
+	for _, h := range headers {
+		if h.value != "" {
+			request.Header.Set(h.name, h.value)
+		}
+	}
 	if c.config.DN != "" {
 		// Basic authentication ends the name at the first colon.
 		request.SetBasicAuth(strings.ReplaceAll(c.config.DN, ":", `\3A`), c.config.Password)
@@ -81,17 +91,18 @@ func (c *Client) open(ctx context.Context, method, path string, body any) (io.Re
 		return reply.Body, nil
 	}
 	defer reply.Body.Close()
-	problem := &Problem{Title: http.StatusText(reply.StatusCode)}
-	_ = json.NewDecoder(io.LimitReader(reply.Body, 1<<20)).Decode(problem) // a proxy's page is not JSON
+	page, _ := io.ReadAll(io.LimitReader(reply.Body, 4<<20)) // the status says enough without it
+	problem := &Problem{Title: http.StatusText(reply.StatusCode), body: string(page)}
+	_ = json.Unmarshal(page, problem) // a proxy's page is not JSON
 	problem.Status = reply.StatusCode
 	return nil, problem
 }
 
 // call makes one request of the API. A reply with no body gives a zero T.
-func call[T any](ctx context.Context, c *Client, method, path string, body any) (*T, error) {
+func call[T any](ctx context.Context, c *Client, method, path string, body any, headers ...header) (*T, error) {
 	ctx, cancel := c.whileOpen(ctx)
 	defer cancel()
-	reply, err := c.open(ctx, method, path, body)
+	reply, err := c.open(ctx, method, path, body, headers...)
 	if err != nil {
 		return nil, err
 	}
@@ -112,11 +123,11 @@ func call[T any](ctx context.Context, c *Client, method, path string, body any) 
 }
 
 // stream yields the server-sent events of one name, and last the error that ended them.
-func stream[T any](ctx context.Context, c *Client, method, path string, body any, name string) iter.Seq2[*T, error] {
+func stream[T any](ctx context.Context, c *Client, method, path string, body any, name string, headers ...header) iter.Seq2[*T, error] {
 	return func(yield func(*T, error) bool) {
 		ctx, cancel := c.whileOpen(ctx)
 		defer cancel()
-		reply, err := c.open(ctx, method, path, body)
+		reply, err := c.open(ctx, method, path, body, headers...)
 		if err != nil {
 			yield(nil, err)
 			return

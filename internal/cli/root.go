@@ -23,6 +23,8 @@ func commands() []*cobra.Command {
 		searchCommand(),
 		importCommand(),
 		placeCommand(),
+		taskCommand(),
+		reserveCommand(),
 		routeCommand(),
 		agentCommand(),
 		simCommand(),

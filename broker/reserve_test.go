@@ -1,0 +1,174 @@
+package broker
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"example.org/mds/allocation"
+	"example.org/mds/dit"
+	"example.org/mds/placement"
+)
+
+const oneHost = "{query: {groups: [{name: g, size: 1}]}, duration: 1h}"
+
+func TestSlots(t *testing.T) {
+	type ask struct{ groups, duration, want string }
+	for name, asks := range map[string][]ask{
+		"small hosts first, with backfilling": {
+			{"{name: g, size: 3}", "2h", "0s [Mid Twin small]"}, {"{name: g, size: 4}", "1h", "2h0m0s [Mid Twin large small]"},
+			{"{name: g, size: 1}", "2h", "0s [large]"}, {"{name: g, size: 1}", "1h", "3h0m0s [small]"},
+		},
+		"a penalty outweighs size": {{"{name: g, size: 1, node: [{attribute: cpuCount, preferred: {min: 64}, penalty: 1}]}", "1h", "0s [large]"}},
+		"counted resources": {
+			{"{name: g, size: 1, consumes: {cpuCount: 10}}", "1h", "0s [Mid]"}, {"{name: g, size: 1, consumes: {CPUCOUNT: 6}}", "2h", "0s [Mid]"},
+			{"{name: g, size: 1, consumes: {cpuCount: 1}, filter: (hn=mid)}", "1h", "1h0m0s [Mid]"},
+			{"{name: g, size: 1, filter: (hn=mid)}", "1h", "2h0m0s [Mid]"},
+		},
+		"all groups together": {
+			{"{name: g, size: 1, filter: (hn=large)}", "1h", "0s [large]"},
+			{"{name: a, size: 1}, {name: b, size: 1, filter: (cpuCount>=64)}", "1h", "1h0m0s [small] [large]"},
+		},
+		"rules among hosts": {
+			{"{name: g, size: 2, pairs: [{metric: latency, required: {max: 5}}]}", "1h", "0s [Mid small]"},
+			{"{name: g, size: 1, filter: (hn=large)}", "3h", "0s [large]"},
+			{"{name: g, size: 1, filter: (hn=mid)}", "1h", "1h0m0s [Mid]"},
+			{"{name: g, size: 2, pairs: [{metric: latency, required: {max: 5}}]}", "1h", "2h0m0s [Mid small]"},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				g := newSite(t)
+				g.addHost("large", "cpuCount: 64", "networkCoordinate: 100 0 0")
+				g.addHost("Twin", "cpuCount: 32", "networkCoordinate: 101 0 0")
+				g.addHost("Mid", "cpuCount: 16", "networkCoordinate: 0 0 0")
+				g.addHost("small", "cpuCount: 4", "networkCoordinate: 1 0 0")
+				d := g.desk(Options{})
+				for _, a := range asks {
+					r := d.reserve("{query: {groups: [%s]}, duration: %s}", a.groups, a.duration)
+					same(t, a.groups, when(r.Start, r.Groups), a.want)
+					same(t, "status", r.Status, placement.Optimal)
+				}
+			})
+		})
+	}
+}
+
+func TestOffersKeysAndClearing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newSite(t)
+		g.addHost("a")
+		d := g.desk(Options{Limits: OwnerLimits{Reservations: 3, Holds: 2}})
+		const offer = "{query: {groups: [{name: g, size: 1}]}, duration: 1h, hold: 10s}"
+		mentions(t, d.expect(200, "POST /v1/reservations", "{query: {groups: [{name: g, size: 1}]}, duration: 1h, dry_run: true}"), "proposed")
+		same(t, "entries after a dry run", g.entries(), 0)
+		kept, lost := d.reserve(offer), d.reserve(offer)
+		mentions(t, d.expect(429, "POST /v1/reservations", offer), "2 held offers")
+		for _, route := range []string{"GET /v1/reservations/%s", "DELETE /v1/reservations/%s", "POST /v1/reservations/%s/confirm"} {
+			d.as(bob).expect(403, fmt.Sprintf(route, kept.ID), "")
+			d.as(dit.Identity{}).expect(401, fmt.Sprintf(route, kept.ID), "")
+		}
+		for range 2 {
+			mentions(t, d.expect(200, "POST /v1/reservations/"+kept.ID+"/confirm", ""), "confirmed")
+		}
+		pass(10 * time.Second)
+		d.expect(410, "POST /v1/reservations/"+lost.ID+"/confirm", "")
+
+		keyed := d.with("Idempotency-Key", "k")
+		first := keyed.reserve(oneHost)
+		same(t, "the start once the offer has lapsed", first.Start, lost.Start)
+		same(t, "a retry", keyed.reserve(oneHost).ID, first.ID)
+		keyed.expect(422, "POST /v1/reservations", offer)
+		if keyed.as(bob).reserve(oneHost).ID == first.ID {
+			t.Error("two owners share a key")
+		}
+		d.reserve(oneHost)
+		mentions(t, d.expect(429, "POST /v1/reservations", oneHost), "3 reservations")
+		for range 2 {
+			d.expect(204, "DELETE /v1/reservations/"+first.ID, "")
+		}
+		keyed.expect(410, "POST /v1/reservations", oneHost)
+		late := d.with("Idempotency-Key", "late")
+		late.expect(204, "DELETE /v1/reservations", "")
+		late.expect(410, "POST /v1/reservations", oneHost)
+
+		page := decoded[allocation.ReservationList](d.expect(200, "GET /v1/reservations?limit=1", ""))
+		rest := decoded[allocation.ReservationList](d.expect(200, "GET /v1/reservations?after="+page.Next, ""))
+		same(t, "pages", fmt.Sprint(page.Reservations[0].ID == kept.ID, len(rest.Reservations), rest.Next == ""), "true 1 true")
+		same(t, "the admin's list", len(decoded[allocation.ReservationList](d.as(admin).expect(200, "GET /v1/reservations", "")).Reservations), 3)
+		pass(time.Hour)
+		mentions(t, d.expect(200, "GET /v1/reservations/"+kept.ID, ""), "finished")
+		pass(5 * time.Hour)
+		same(t, "entries once all is over", g.entries(), 0)
+	})
+}
+
+func TestWorkflowsAndRefusals(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newSite(t)
+		g.addHost("a", "cpuCount: 2")
+		g.addHost("b", "cpuCount: 4")
+		d := g.desk(Options{})
+		d.reserve("{query: {groups: [{name: g, size: 1}]}, duration: 1h, not_before: 2000-01-01T01:30:00Z}")
+		const flow = "{steps: [{query: {groups: [{name: g, size: 1}]}, duration: 1h}, {query: {groups: [{name: g, size: %d}]}, duration: 1h}], deadline: %s}"
+		refusal := decoded[allocation.Refusal](d.expect(409, "POST /v1/reservations", fmt.Sprintf(flow, 2, "2000-01-01T03:00:00Z")))
+		same(t, "earliest", when(refusal.EarliestStart, nil)+" "+when(refusal.EarliestEnd, nil), "0s 3h30m0s")
+		mentions(t, d.expect(409, "POST /v1/reservations", fmt.Sprintf(flow, 3, "2001-01-01T00:00:00Z")), "steps[1]: the query has no placement", "explanation")
+		same(t, "entries after refusals", g.entries(), 1)
+		steps := d.reserve(flow, 2, "2000-01-01T03:30:00Z").Steps
+		same(t, "steps", when(steps[0].Start, steps[0].Groups)+"; "+when(steps[1].Start, steps[1].Groups), "0s [a]; 2h30m0s [a b]")
+
+		for body, want := range map[string]string{
+			"{duration: 1h}": "query: is required", "{query: {groups: [{name: g, size: 1}]}}": "duration: is required",
+			"{query: {groups: [{name: g, size: 0}]}, duration: 1h}":                       "query.groups[0].size",
+			"{query: {groups: [{name: g, size: 1, consumes: {site: 1}}]}, duration: 1h}":  "site does not hold numbers",
+			"{query: {groups: [{name: g, size: 1}]}, duration: 1h, not_before: tomorrow}": "not_before",
+			"{query: {groups: [{name: g, size: 1}]}, duration: 1h, hold: 2h}":             "hold: must be",
+		} {
+			mentions(t, d.expect(http.StatusBadRequest, "POST /v1/reservations", body), want)
+		}
+	})
+}
+
+func TestPlacementRespectsReservations(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newSite(t)
+		g.addHost("a", "cpuCount: 8")
+		d := g.desk(Options{})
+		d.reserve("{query: {groups: [{name: g, size: 1, consumes: {cpuCount: 6}}]}, duration: 1h, not_before: 2000-01-01T01:00:00Z}")
+		place := func(more string) string {
+			return d.expect(200, "POST /v1/place", "groups: [{name: g, size: 1"+more+"}]")
+		}
+		mentions(t, place(""), "optimal")
+		pass(time.Hour)
+		mentions(t, place(""), "infeasible", "not reserved now")
+		mentions(t, place(", consumes: {cpuCount: 2}"), "optimal")
+		mentions(t, place(", consumes: {cpuCount: 3}"), "infeasible")
+		pass(time.Hour)
+		mentions(t, place(""), "optimal")
+	})
+}
+
+func TestHiddenHostsStayHidden(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newSite(t, dit.Rule{To: parseDN("ou=x," + suffix), By: dit.Named, DN: ada.DN, Allow: dit.AllowNone})
+		g.addUnit("x")
+		g.addHost("secret,ou=x", "idleCpu: 9000")
+		g.addHost("open", "idleCpu: 3000")
+		d := g.desk(Options{})
+		d.as(bob).reserve("{query: {groups: [{name: g, size: 1, filter: (hn=secret)}]}, duration: 1s}")
+		told := d.expect(200, "POST /v1/place", "groups: [{name: g, size: 2}]")
+		pass(time.Second)
+		told += d.expect(200, "POST /v1/eligible", "needs: {idleCpu: 1}") + d.expect(200, "GET /v1/reservations", "")
+		mentions(t, told, `"max_size":1`)
+		d.expect(409, "POST /v1/reservations", "{query: {groups: [{name: g, size: 2}]}, duration: 1h}")
+		same(t, "ada's host", d.start("{name: a, needs: {idleCpu: 1}}").Host, "open")
+		same(t, "bob's host", d.as(bob).start("{name: b, needs: {idleCpu: 1}}").Host, "secret")
+		if strings.Contains(told, "secret") || strings.Contains(told, "reserved") {
+			t.Errorf("ada was told %s", told)
+		}
+	})
+}

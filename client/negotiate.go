@@ -1,0 +1,218 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"example.org/mds/allocation"
+	"example.org/mds/internal/negotiation"
+	"example.org/mds/placement"
+)
+
+const (
+	defaultSilence = 10 * time.Second
+	// releaseTimeout is short because the broker has often been silent already.
+	releaseTimeout = 2 * time.Second
+)
+
+// Negotiator gets a reservation from whichever of several brokers can end it soonest. It is not safe for concurrent use.
+type Negotiator struct {
+	Brokers []*Client
+	// Binding asks one broker at a time for a binding reservation (SRR). Otherwise several hold offers at once, of
+	// which the best is confirmed and the rest are released (MRR).
+	Binding bool
+	// Timeout is how long a broker may stay silent. The default is 10 s.
+	Timeout time.Duration
+	// BackOff, if positive, is how long a broker that has been silent is left out.
+	BackOff time.Duration
+	// Silent says, by URL, when each broker was last silent. It is kept only with BackOff.
+	Silent map[string]time.Time
+}
+
+// Agreement is the outcome of a negotiation.
+type Agreement struct {
+	// Broker is the HTTP URL of the one that has the Reservation. Both are missing if there is none.
+	Broker      string                  `json:"broker,omitempty"`
+	Reservation *allocation.Reservation `json:"reservation,omitempty"`
+	// Silent lists the brokers that left a message unanswered.
+	Silent []string `json:"silent,omitempty"`
+	// Doubtful gives, by broker, the key of a request that may be binding there and could not be cancelled.
+	// See [Client.CancelKey].
+	Doubtful map[string]string `json:"doubtful,omitempty"`
+}
+
+// talks are the messages of one negotiation.
+type talks struct {
+	*Negotiator
+	request allocation.ReservationRequest
+	nonce   string
+	answers chan answer
+	pending sync.WaitGroup
+	offers  map[string]*allocation.Reservation
+	faults  map[string]error
+	binding map[string]bool // by key: the requests that may have been made binding
+
+	mu        sync.Mutex // for Doubtful
+	agreement Agreement
+}
+
+type answer struct {
+	negotiation.Message
+	reservation *allocation.Reservation
+	err         error
+}
+
+// Negotiate returns an Agreement even with an error. The error wraps an *allocation.Refusal if a broker turned the
+// request down, and that with the earliest end comes first.
+func (n *Negotiator) Negotiate(ctx context.Context, request *allocation.ReservationRequest) (*Agreement, error) {
+	t := &talks{
+		Negotiator: n, request: *request, nonce: rand.Text(), answers: make(chan answer, len(n.Brokers)),
+		offers: map[string]*allocation.Reservation{}, faults: map[string]error{}, binding: map[string]bool{},
+	}
+	var urls []string
+	for _, broker := range n.Brokers {
+		if !slices.Contains(urls, broker.config.HTTP) {
+			urls = append(urls, broker.config.HTTP)
+		}
+	}
+	if request.Hold != 0 || request.DryRun {
+		return &t.agreement, errors.New("a negotiation ends in a binding reservation, so its request takes no hold or dry run")
+	}
+	state, messages := negotiation.Start(time.Now(), urls, t.options())
+	for t.send(ctx, messages); !state.Done(); t.send(ctx, messages) {
+		select {
+		case <-ctx.Done():
+			messages = state.Abandon()
+		case a := <-t.answers:
+			if messages = nil; ctx.Err() == nil {
+				messages = state.Handle(time.Now(), t.judge(a))
+			}
+		}
+	}
+	t.pending.Wait()
+	if url, _, agreed := state.Agreement(); agreed {
+		t.agreement.Broker, t.agreement.Reservation = url, t.offers[url]
+		return &t.agreement, nil
+	}
+	return &t.agreement, cmp.Or(ctx.Err(), t.failure(urls))
+}
+
+func (t *talks) timeout() time.Duration { return cmp.Or(t.Timeout, defaultSilence) }
+
+func (t *talks) options() negotiation.Options {
+	options := negotiation.Options{Mode: negotiation.MRR, Deadline: t.request.Deadline, Tolerance: t.timeout()}
+	if t.Binding {
+		options.Mode = negotiation.SRR
+	}
+	if t.BackOff > 0 {
+		if t.Silent == nil {
+			t.Silent = map[string]time.Time{}
+		}
+		options.BackOff = &negotiation.BackOff{Pause: t.BackOff, Silent: t.Silent}
+	}
+	return options
+}
+
+func (t *talks) send(ctx context.Context, messages []negotiation.Message) {
+	for _, m := range messages {
+		// Two brokers may share a directory, and so its keys.
+		i := slices.IndexFunc(t.Brokers, func(c *Client) bool { return c.config.HTTP == m.Broker })
+		broker, key, offer := t.Brokers[i], fmt.Sprintf("%s-%d-%d", t.nonce, i, m.Round), t.offers[m.Broker]
+		t.binding[key] = t.binding[key] || m.Kind == negotiation.Book || m.Kind == negotiation.Confirm
+		if binding := t.binding[key]; m.Kind == negotiation.Release {
+			t.pending.Go(func() { t.release(ctx, broker, key, binding) })
+			continue
+		}
+		t.pending.Go(func() {
+			ctx, cancel := context.WithTimeout(ctx, t.timeout())
+			defer cancel()
+			a := answer{Message: m}
+			if m.Kind == negotiation.Confirm {
+				a.reservation, a.err = broker.Confirm(ctx, offer.ID)
+			} else {
+				a.reservation, a.err = broker.Reserve(ctx, t.requestFor(m), key)
+			}
+			t.answers <- a
+		})
+	}
+}
+
+func (t *talks) requestFor(m negotiation.Message) *allocation.ReservationRequest {
+	request := t.request
+	if request.DryRun = m.Kind == negotiation.Ask; !request.DryRun {
+		request.Deadline = m.Deadline
+	}
+	if m.Kind == negotiation.Hold {
+		// An offer must outlast the silence of every other broker.
+		request.Hold = placement.Duration(min(time.Hour, t.timeout()*time.Duration(len(t.Brokers)+2)))
+	}
+	return &request
+}
+
+// release goes ahead even if the caller has given up. An offer that cannot be released lapses by itself.
+func (t *talks) release(ctx context.Context, broker *Client, key string, binding bool) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), min(t.timeout(), releaseTimeout))
+	defer cancel()
+	if broker.CancelKey(ctx, key) == nil || !binding {
+		return
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.agreement.Doubtful == nil {
+		t.agreement.Doubtful = map[string]string{}
+	}
+	t.agreement.Doubtful[broker.config.HTTP] = key
+}
+
+func (t *talks) judge(a answer) negotiation.Reply {
+	reply := negotiation.Reply{Broker: a.Broker, Outcome: negotiation.Refused}
+	t.faults[a.Broker] = a.err
+	refusal, refused := errors.AsType[*allocation.Refusal](a.err)
+	problem, answered := errors.AsType[*Problem](a.err)
+	switch {
+	case a.err == nil && a.reservation.End.IsZero():
+		t.faults[a.Broker], reply.Outcome = errors.New("the answer is not a reservation"), negotiation.Silent
+	case a.err == nil:
+		t.offers[a.Broker], reply.Outcome, reply.End = a.reservation, negotiation.Granted, a.reservation.End
+	case refused:
+		reply.End = refusal.EarliestEnd
+	case !answered || problem.Status >= http.StatusInternalServerError:
+		reply.Outcome = negotiation.Silent
+	}
+	if reply.Outcome == negotiation.Silent {
+		t.agreement.Silent = append(t.agreement.Silent, a.Broker)
+	}
+	return reply
+}
+
+// failure says what each broker last answered.
+func (t *talks) failure(urls []string) error {
+	end := func(url string) time.Time {
+		if refusal, ok := errors.AsType[*allocation.Refusal](t.faults[url]); ok && !refusal.EarliestEnd.IsZero() {
+			return refusal.EarliestEnd
+		}
+		return time.Unix(1<<40, 0)
+	}
+	slices.SortStableFunc(urls, func(a, b string) int { return end(a).Compare(end(b)) })
+	faults := []error{errors.New("no broker made the reservation")}
+	for _, url := range urls {
+		fault, asked := t.faults[url]
+		switch {
+		case !asked:
+			fault = errors.New("left out, because it was silent a short while ago")
+		case errors.Is(fault, context.DeadlineExceeded):
+			fault = fmt.Errorf("no answer within %s", t.timeout())
+		case fault == nil:
+			fault = errors.New("its offer would end after the deadline")
+		}
+		faults = append(faults, fmt.Errorf("%s: %w", url, fault))
+	}
+	return errors.Join(faults...)
+}

@@ -1,0 +1,112 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"example.org/mds/allocation"
+)
+
+// The pause before a broken stream of events is opened again doubles between these.
+const (
+	firstReopen = 100 * time.Millisecond
+	lastReopen  = 5 * time.Second
+)
+
+// Eligible returns the hosts that steadily have some amount of each of some numeric attributes.
+func (c *Client) Eligible(ctx context.Context, needs map[string]float64) (*allocation.EligibleSet, error) {
+	return call[allocation.EligibleSet](ctx, c, http.MethodPost, "/v1/eligible", allocation.EligibleRequest{Needs: needs})
+}
+
+// StartTask asks the broker to keep some work on a host that meets its needs. Calls with the same key, unless it is
+// empty, start one task.
+func (c *Client) StartTask(ctx context.Context, request *allocation.TaskRequest, key string) (*allocation.Task, error) {
+	return call[allocation.Task](ctx, c, http.MethodPost, "/v1/tasks", request, idempotencyKey(key))
+}
+
+// Task returns a task.
+func (c *Client) Task(ctx context.Context, name string) (*allocation.Task, error) {
+	return call[allocation.Task](ctx, c, http.MethodGet, "/v1/tasks/"+url.PathEscape(name), nil)
+}
+
+// Tasks returns the caller's tasks, or for the admin all, in order of name.
+func (c *Client) Tasks(ctx context.Context) ([]allocation.Task, error) {
+	return allPages(ctx, c, "/v1/tasks", func(page *allocation.TaskList) ([]allocation.Task, string) { return page.Tasks, page.Next })
+}
+
+// RemoveTask ends the broker's care of a task. It succeeds if there is no such task.
+func (c *Client) RemoveTask(ctx context.Context, name string) error {
+	_, err := call[struct{}](ctx, c, http.MethodDelete, "/v1/tasks/"+url.PathEscape(name), nil)
+	return err
+}
+
+// WatchTasks yields the events of the task with a name or, if that is empty, of all of the caller's. It starts after
+// the event with an ID or, if that is 0, with each task's latest. A stream that breaks is opened again where it left off.
+//
+// The sequence ends after a named task has been removed. Otherwise it ends with an error: that of ctx, a refusal, or
+// why the stream could not be opened in the first place.
+func (c *Client) WatchTasks(ctx context.Context, name string, after int64) iter.Seq2[*allocation.TaskEvent, error] {
+	path := "/v1/task-events"
+	if name != "" {
+		path = "/v1/tasks/" + url.PathEscape(name) + "/events"
+	}
+	return func(yield func(*allocation.TaskEvent, error) bool) {
+		ctx, cancel := c.whileOpen(ctx)
+		defer cancel()
+		last, opened := after, false
+		for pause := firstReopen; ; pause = min(2*pause, lastReopen) {
+			from := header{"Last-Event-ID", ""}
+			if last > 0 {
+				from.value = strconv.FormatInt(last, 10)
+			}
+			for event, err := range stream[allocation.TaskEvent](ctx, c, http.MethodGet, path, nil, "task", from) {
+				if err == nil {
+					last, opened, pause = event.ID, true, firstReopen
+					if !yield(event, nil) || name != "" && event.State == allocation.Removed {
+						return
+					}
+					continue
+				}
+				problem, refused := errors.AsType[*Problem](err)
+				_, unreached := errors.AsType[*url.Error](err)
+				if opened = opened || !refused && !unreached; !opened || refused && !problem.passing() {
+					yield(nil, err)
+					return
+				}
+			}
+			select {
+			case <-ctx.Done():
+				yield(nil, context.Cause(ctx))
+				return
+			case <-time.After(pause):
+			}
+		}
+	}
+}
+
+// passing reports whether the same request may succeed later.
+func (p *Problem) passing() bool {
+	return p.Status == http.StatusTooManyRequests || p.Status >= http.StatusInternalServerError && p.Status != http.StatusNotImplemented
+}
+
+func idempotencyKey(key string) header { return header{"Idempotency-Key", key} }
+
+func allPages[Page, Item any](ctx context.Context, c *Client, path string, split func(*Page) ([]Item, string)) ([]Item, error) {
+	all := []Item{}
+	for after := ""; ; {
+		page, err := call[Page](ctx, c, http.MethodGet, path+"?after="+url.QueryEscape(after), nil)
+		if err != nil {
+			return nil, err
+		}
+		var items []Item
+		items, after = split(page)
+		if all = append(all, items...); after == "" {
+			return all, nil
+		}
+	}
+}
