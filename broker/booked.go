@@ -33,6 +33,8 @@ func (k *booked) timeline(host int32) calendar.Timeline {
 type bookedCache struct {
 	mu   sync.Mutex
 	last *booked
+	// numbers spares each booking the normalising of every other booked host's name.
+	numbers map[string]int32
 }
 
 // booked returns the newest calendar for the hosts of a scope.
@@ -51,9 +53,17 @@ func (b *Broker) bookedIn(state *ledger.State, s *scope) *booked {
 	cache.mu.Lock()
 	defer cache.mu.Unlock()
 	if k := cache.last; k == nil || k.version != state.Bookings || k.names != names.First {
+		if k == nil || k.names != names.First {
+			cache.numbers = map[string]int32{}
+		}
 		k = &booked{version: state.Bookings, names: names.First, byName: make([]calendar.Timeline, names.Table.Len())}
 		for host, timeline := range state.Calendar.Timelines() {
-			if name := names.Table.Find(host); uint(name) < uint(len(k.byName)) {
+			name, known := cache.numbers[host]
+			if !known {
+				name = names.Table.Find(host)
+				cache.numbers[host] = name
+			}
+			if uint(name) < uint(len(k.byName)) {
 				k.byName[name] = timeline
 			}
 		}

@@ -76,7 +76,13 @@ func (t Timeline) blocked(spans []span, during span, demand, capacity Amounts) [
 		return spans
 	}
 	for resource, amount := range demand {
-		limit := capacity[resource] * (1 + rounding)
+		limit, total := capacity[resource]*(1+rounding), amount
+		for _, u := range t.uses {
+			total += u.amounts[resource]
+		}
+		if total <= limit { // it would fit beside all of them at once
+			continue
+		}
 		t.levels(during, resource, func(s span, level float64) {
 			if level+amount > limit {
 				spans = append(spans, s)
@@ -95,7 +101,10 @@ func (t Timeline) levels(during span, resource string, visit func(span, float64)
 	}
 	steps := make([]step, 0, 16)
 	for _, u := range t.uses {
-		if amount := u.amounts[resource]; amount > 0 && u.from < during.to && u.to > during.from {
+		if u.from >= during.to || u.to <= during.from {
+			continue
+		}
+		if amount := u.amounts[resource]; amount > 0 {
 			steps = append(steps, step{max(u.from, during.from), amount}, step{min(u.to, during.to), -amount})
 		}
 	}
