@@ -35,6 +35,8 @@ func (b *Broker) answer(ctx context.Context, r *request, unchanged *dit.Snapshot
 		return nil, nil, err
 	}
 	defer b.queue.leave()
+	// Asked before the read, so that a site that arrives in between is not passed over in silence.
+	missing := b.missing(r.who, r.base)
 	snapshot, err := b.readInTime(ctx, r)
 	if err != nil || snapshot == unchanged && len(r.sampled) == 0 && !b.hasBookings() {
 		return nil, snapshot, err
@@ -45,6 +47,7 @@ func (b *Broker) answer(ctx context.Context, r *request, unchanged *dit.Snapshot
 	}
 	result, err := b.decide(ctx, &job{broker: b, request: r, scope: s})
 	if err = cmp.Or(ctx.Err(), err); err == nil {
+		result.Missing = missing
 		b.answers.WithLabelValues(string(result.Status)).Inc()
 	}
 	return result, snapshot, err
@@ -57,7 +60,7 @@ var errSlowRead = httpapi.Errorf(http.StatusServiceUnavailable,
 func (b *Broker) readInTime(ctx context.Context, r *request) (*dit.Snapshot, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, maxReadTime, errSlowRead)
 	defer cancel()
-	snapshot, err := b.read(ctx, r, true)
+	snapshot, err := b.readInTime(ctx, r)
 	return snapshot, cmp.Or(context.Cause(ctx), err)
 }
 

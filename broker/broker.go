@@ -17,6 +17,7 @@ import (
 	"example.org/mds/broker/internal/hostindex"
 	"example.org/mds/broker/internal/ledger"
 	"example.org/mds/dit"
+	"example.org/mds/placement"
 	"example.org/mds/schema"
 )
 
@@ -52,6 +53,8 @@ type Options struct {
 	// Aliases are further names for attributes, and Locations for hosts. Queries may use them in any letter case.
 	Aliases   map[string]*schema.AttributeType
 	Locations map[string]string
+	// Missing, if set, names the sites under a base that are not current, as a caller may know of them.
+	Missing func(who dit.Identity, base schema.DN) []placement.MissingSite
 	// Store keeps tasks and reservations. Without one, the broker has neither.
 	Store  Store
 	Limits OwnerLimits
@@ -69,6 +72,7 @@ type Broker struct {
 	queue     *queue
 	watches   chan struct{}
 	answers   *prometheus.CounterVec
+	missing   func(dit.Identity, schema.DN) []placement.MissingSite
 
 	store        Store
 	ledger       *ledger.Ledger // nil without a store
@@ -109,6 +113,9 @@ func New(directory Directory, options Options) *Broker {
 		queue:     newQueue(runtime.GOMAXPROCS(0), cmp.Or(options.Queue, 8)),
 		watches:   make(chan struct{}, maxWatches),
 		answers:   newAnswerCounter(),
+	}
+	if b.missing = options.Missing; b.missing == nil {
+		b.missing = func(dit.Identity, schema.DN) []placement.MissingSite { return nil }
 	}
 	for name, t := range options.Aliases {
 		b.aliases[strings.ToLower(name)] = t

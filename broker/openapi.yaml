@@ -741,6 +741,14 @@ components:
         lower_bound: {type: number, description: No placement has a lower penalty.}
         placements: {type: array, items: {$ref: "#/components/schemas/Placement"}, description: The lowest penalty first.}
         explanation: {$ref: "#/components/schemas/Explanation", description: Present when there is no placement.}
+        missing: {type: array, items: {$ref: "#/components/schemas/MissingSite"}, description: The sites that the broker has lost.}
+    MissingSite:
+      type: object
+      required: [name, stale]
+      properties:
+        name: {type: string}
+        stale: {type: boolean, description: "True if its last known hosts were considered, and false if none were."}
+        age: {type: number, description: Seconds since its hosts were last known to be current.}
     Update:
       type: object
       description: A result that differs from the one before it in a watch.

@@ -44,6 +44,9 @@ func (b *Broker) serveWatch(w http.ResponseWriter, r *http.Request) error {
 			return nil
 		case <-time.After(time.Duration(cmp.Or(request.Interval, placement.DefaultInterval))):
 		}
+		if !follower.misses(b.missing(request.who, request.base)) {
+			snapshot = nil
+		}
 		result, snapshot, err = b.answer(ctx, request, snapshot)
 		switch {
 		case ctx.Err() != nil:
@@ -63,6 +66,12 @@ type follower struct {
 	status      placement.Status // of the last update
 	placed      bool             // whether any update had a placement
 	first, last float64
+	missing     []placement.MissingSite // of the last update
+}
+
+// misses reports whether the last update named the same sites, whatever their ages.
+func (f *follower) misses(sites []placement.MissingSite) bool {
+	return slices.EqualFunc(f.missing, sites, func(a, b placement.MissingSite) bool { return a.Name == b.Name && a.Stale == b.Stale })
 }
 
 // next returns nil if the result is nil or says nothing new.
@@ -72,7 +81,10 @@ func (f *follower) next(result *placement.Result) *placement.Update {
 	}
 	update := &placement.Update{Result: *result}
 	before := f.status
-	f.status = result.Status
+	if !f.misses(result.Missing) {
+		before = "" // a site that is lost or back is news by itself
+	}
+	f.status, f.missing = result.Status, result.Missing
 	if len(result.Placements) == 0 {
 		if before == result.Status {
 			return nil

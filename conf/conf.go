@@ -19,23 +19,24 @@ type Config struct {
 	// Dir is the absolute folder that relative paths start from.
 	Dir string `yaml:"-"`
 
-	Data        Text        `yaml:"data"`
-	Suffixes    Suffixes    `yaml:"suffixes"`
-	LDAP        LDAP        `yaml:"ldap"`
-	HTTP        HTTP        `yaml:"http"`
-	TLS         *TLS        `yaml:"tls"`
-	Admin       Admin       `yaml:"admin"`
-	PublishSelf bool        `yaml:"publish_self"`
-	Schemas     []Text      `yaml:"schemas"`
-	Seed        []Text      `yaml:"seed"`
-	Access      []Access    `yaml:"access"`
-	Providers   []Provider  `yaml:"providers"`
-	Attributes  []Attribute `yaml:"attributes"`
-	Sources     []Source    `yaml:"sources"`
-	Agents      *Agents     `yaml:"agents"`
-	Broker      Broker      `yaml:"broker"`
-	Etcd        *Etcd       `yaml:"etcd"`
-	Log         Log         `yaml:"log"`
+	Data        Text           `yaml:"data"`
+	Suffixes    Suffixes       `yaml:"suffixes"`
+	LDAP        LDAP           `yaml:"ldap"`
+	HTTP        HTTP           `yaml:"http"`
+	TLS         *TLS           `yaml:"tls"`
+	Admin       Admin          `yaml:"admin"`
+	PublishSelf bool           `yaml:"publish_self"`
+	Schemas     []Text         `yaml:"schemas"`
+	Seed        []Text         `yaml:"seed"`
+	Access      []Access       `yaml:"access"`
+	Providers   []Provider     `yaml:"providers"`
+	Attributes  []Attribute    `yaml:"attributes"`
+	Sources     []Source       `yaml:"sources"`
+	Register    []Registration `yaml:"register"`
+	Agents      *Agents        `yaml:"agents"`
+	Broker      Broker         `yaml:"broker"`
+	Etcd        *Etcd          `yaml:"etcd"`
+	Log         Log            `yaml:"log"`
 
 	// AllowCleartextPasswords accepts passwords from other machines without TLS.
 	AllowCleartextPasswords bool `yaml:"allow_cleartext_passwords"`

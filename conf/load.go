@@ -83,6 +83,9 @@ func (c *Config) resolvePaths() {
 			paths = append(paths, &files[i].Value)
 		}
 	}
+	for i := range c.Register {
+		paths = append(paths, &c.Register[i].PasswordFile, &c.Register[i].CAFile)
+	}
 	for i := range c.LDAP.Listen {
 		if listener := &c.LDAP.Listen[i]; listener.Scheme == "ldapi" {
 			if listener.Address == "" {

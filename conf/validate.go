@@ -33,6 +33,7 @@ func (c *Config) validate() error {
 	v.broker()
 	v.agents()
 	v.sources()
+	v.registrations()
 	v.etcd()
 	for i := range c.Attributes {
 		v.attribute(&c.Attributes[i], item("attributes", i))

@@ -40,6 +40,7 @@ const (
 	Busy                         Code = 51
 	Unavailable                  Code = 52
 	UnwillingToPerform           Code = 53
+	LoopDetect                   Code = 54
 	NamingViolation              Code = 64
 	ObjectClassViolation         Code = 65
 	NotAllowedOnNonLeaf          Code = 66

@@ -44,6 +44,8 @@ type Filter struct {
 	pattern          *schema.Pattern
 	class            *schema.ObjectClass
 	children         []*Filter
+	// value is the assertion as it was given, or the encoded parts of a substrings item.
+	value string
 }
 
 var (
@@ -154,7 +156,7 @@ func comparison(kind filterKind, attribute schema.Description, rule *schema.Matc
 	if !valid {
 		return alwaysUndefined
 	}
-	return &Filter{kind: kind, attribute: attribute, rule: rule, key: string(key)}
+	return &Filter{kind: kind, attribute: attribute, rule: rule, key: string(key), value: value}
 }
 
 // Substrings is (name=initial*middle*...*final), where initial and final may be empty.
@@ -171,7 +173,7 @@ func substrings(attribute schema.Description, rule *schema.MatchingRule, initial
 	if !valid {
 		return alwaysUndefined
 	}
-	return &Filter{kind: filterSubstrings, attribute: attribute, rule: rule, pattern: pattern}
+	return &Filter{kind: filterSubstrings, attribute: attribute, rule: rule, pattern: pattern, value: encodeSubstrings(initial, middle, final)}
 }
 
 // Extensible is (name:dn:rule:=value). Either name or ruleName may be empty.
@@ -203,7 +205,7 @@ func Extensible(s *schema.Schema, name, ruleName, value string, inDN bool) *Filt
 		f = comparison(filterEqual, attribute, rule, value)
 	}
 	if f != alwaysUndefined {
-		f.extensible, f.inDN = true, inDN
+		f.extensible, f.inDN, f.value = true, inDN, value
 	}
 	return f
 }

@@ -50,6 +50,9 @@ func (op *operation) readEntry(dn schema.DN, wanted func(*schema.AttributeType) 
 	if own, err := op.conn.server.ownEntry(dn); own != nil || err != nil {
 		return own, op.storedAccess(), err
 	}
+	if op.conn.server.holder(dn) != "" {
+		return op.readElsewhere(dn)
+	}
 	access := op.conn.session.Read(op, &dit.Query{Base: dn}, wanted).Access(op.conn.who)
 	if err := op.interruption(); err != nil {
 		return nil, nil, err

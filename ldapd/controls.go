@@ -30,6 +30,7 @@ type controls struct {
 	page              *pageRequest
 	sort              *sortRequest
 	sync              *syncRequest
+	chainPath         string
 }
 
 type control struct {
@@ -57,6 +58,7 @@ var supportedControls = []control{
 	{oid: oidPaged, name: "paged results", requests: onSearch, read: readPageRequest},
 	{oid: oidSort, name: "sort", requests: onSearch, read: readSortRequest},
 	{oid: oidSync, name: "sync", requests: onSearch, read: readSyncRequest},
+	{oid: OIDChainPath, name: "chain path", requests: onSearch, read: readChainPath},
 	{oid: oidAssertion, name: "assertion", requests: onEntries,
 		read: func(op *operation, value *ber.Reader, _ bool) (err error) {
 			op.controls.assert, err = readFilter(op.conn.server.schema, value)

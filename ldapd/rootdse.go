@@ -35,6 +35,7 @@ func (s *Server) describe(version string) error {
 		s.attr("objectClass", "top", "OpenLDAProotDSE"), s.attr("namingContexts", suffixes...), s.attr("dynamicSubtrees", suffixes...),
 		s.attr("supportedControl", controls...), s.attr("supportedExtension", extensions...),
 		s.attr("supportedFeatures", supportedFeatures...), s.attr("supportedLDAPVersion", "2", "3"), s.attr("vendorName", "mds"),
+		s.attr("serverInstance", s.instance),
 	}
 	if version != "" {
 		attributes = append(attributes, s.attr("vendorVersion", version))

@@ -1,6 +1,7 @@
 package ldapd
 
 import (
+	"cmp"
 	"time"
 
 	"example.org/mds/dit"
@@ -25,11 +26,14 @@ type search struct {
 	manage bool
 
 	access *dit.Access
-	// Results come from held, then ready, then cursor, then a cursor over each of scopes.
-	held   *dit.Entry
-	ready  []*dit.Entry
-	cursor *dit.Cursor
-	scopes []dit.Query
+	// Results come from held, then ready, then cursor, then a cursor over each of scopes, then chained.
+	held    *dit.Entry
+	ready   []*dit.Entry
+	cursor  *dit.Cursor
+	scopes  []dit.Query
+	chained []*dit.Entry
+	// ending is the result of a search that lacks something.
+	ending error
 	// seen is kept when aliases can lead to an entry twice.
 	seen       map[dit.ID]bool
 	references []*dit.Entry
@@ -110,6 +114,9 @@ func (op *operation) read(s *search, q *dit.Query) error {
 
 // begin finds the base, and prepares the results.
 func (op *operation) begin(s *search) error {
+	if op.conn.server.holder(s.query.Base) != "" {
+		return op.beginElsewhere(s)
+	}
 	base, err := op.findBase(s)
 	if err == nil && op.controls.assert != nil {
 		err = op.assertBase(base.DN())
@@ -124,6 +131,11 @@ func (op *operation) begin(s *search) error {
 		}
 	default:
 		s.cursor = s.access.Cursor(op, &s.query)
+		if op.conn.server.elsewhere != nil && op.controls.sync == nil {
+			if err := op.searchElsewhere(s); err != nil {
+				return err
+			}
+		}
 	}
 	if s.sort != nil {
 		return op.sortResults(s)
@@ -185,6 +197,11 @@ func (s *search) next(op *operation) *dit.Entry {
 			return e
 		}
 	}
+	if len(s.chained) > 0 {
+		e := s.chained[0]
+		s.chained = s.chained[1:]
+		return e
+	}
 	return nil
 }
 
@@ -209,5 +226,5 @@ func (op *operation) send(s *search, count int) (more bool, err error) {
 	if err := op.interruption(); err != nil {
 		return false, err
 	}
-	return false, op.sendReferences(s)
+	return false, cmp.Or(op.sendReferences(s), s.ending)
 }

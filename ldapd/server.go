@@ -4,6 +4,7 @@ package ldapd
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"crypto/tls"
 	"errors"
 	"log/slog"
@@ -27,6 +28,10 @@ type Config struct {
 	// TLS, if set, enables StartTLS.
 	TLS    *tls.Config
 	Limits Limits
+	// Elsewhere, if set, completes searches with what other servers hold.
+	Elsewhere Elsewhere
+	// Instance tells this server from all others, so that loops are noticed. The default is random.
+	Instance string
 	// Version is published in the root DSE.
 	Version string
 	Log     *slog.Logger
@@ -75,6 +80,9 @@ type Server struct {
 	log     *slog.Logger
 	metrics *metrics
 
+	elsewhere Elsewhere
+	instance  string
+
 	userPassword *schema.AttributeType
 	rootDSE      *dit.Entry
 	subschemaDN  schema.DN
@@ -95,6 +103,7 @@ func New(c Config) (*Server, error) {
 	s := &Server{
 		view: c.View, schema: c.View.Tree().Schema(), logins: c.Logins, tls: c.TLS, limits: c.Limits.withDefaults(),
 		log: cmp.Or(c.Log, slog.New(slog.DiscardHandler)), metrics: newMetrics(),
+		elsewhere: c.Elsewhere, instance: cmp.Or(c.Instance, rand.Text()),
 		stopping: make(chan struct{}), conns: map[*conn]struct{}{},
 	}
 	if s.logins == nil {

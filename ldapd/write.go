@@ -103,6 +103,9 @@ func (op *operation) write(w dit.Write) error {
 	if op.failed {
 		return errMalformed
 	}
+	if err := op.conn.server.checkHeldHere(w); err != nil {
+		return err
+	}
 	earlier := op.storedAccess()
 	if err := op.referralFor(earlier, w.Target(), ""); err != nil {
 		return err

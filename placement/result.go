@@ -20,6 +20,17 @@ type Result struct {
 	Placements []Placement `json:"placements"`
 	// Explanation is present when there is no placement.
 	Explanation *Explanation `json:"explanation,omitempty"`
+	// Missing names the sites that the broker has lost. Status speaks only of the hosts that it has.
+	Missing []MissingSite `json:"missing,omitempty"`
+}
+
+// MissingSite is a directory or another source of hosts that is not current.
+type MissingSite struct {
+	Name string `json:"name"`
+	// Stale is true if its last known hosts were considered, and false if none were.
+	Stale bool `json:"stale"`
+	// Age is the seconds since its hosts were last known to be current, if they ever were.
+	Age *float64 `json:"age,omitempty"`
 }
 
 // Placement gives hosts to every group. Its Penalty is the sum of those of Groups and Between.

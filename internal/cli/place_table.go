@@ -41,6 +41,7 @@ func writeResult(out *bytes.Buffer, result *placement.Result) {
 		writeHosts(out, found)
 		writeCharges(out, found)
 	}
+	writeMissing(out, result.Missing)
 	switch {
 	case result.Explanation != nil:
 		writeFunnels(out, result.Explanation.Groups)
@@ -51,6 +52,23 @@ func writeResult(out *bytes.Buffer, result *placement.Result) {
 		fmt.Fprintf(out, "optimal: penalty %s, proved the lowest\n", decimal(result.Placements[0].Penalty))
 	default:
 		fmt.Fprintf(out, "feasible: penalty %s, and none is below %s\n", decimal(result.Placements[0].Penalty), decimal(result.LowerBound))
+	}
+}
+
+func writeMissing(out *bytes.Buffer, sites []placement.MissingSite) {
+	rows := [][]string{{"LOST SITE", "ITS HOSTS", "LAST CURRENT"}}
+	for _, site := range sites {
+		hosts, current := "left out", "never"
+		if site.Stale {
+			hosts = "considered as they were"
+		}
+		if site.Age != nil {
+			current = fmt.Sprintf("%v ago", time.Duration(*site.Age)*time.Second)
+		}
+		rows = append(rows, []string{site.Name, hosts, current})
+	}
+	if len(sites) > 0 {
+		writeTable(out, rows)
 	}
 }
 

@@ -33,7 +33,10 @@ func (p *plan) planBroker() error {
 }
 
 func (s *Server) startBroker(context.Context) error {
-	s.placing.Store = broker.TreeStore(s.tree, s.admin.DN)
+	if s.placing.Store = broker.TreeStore(s.tree, s.admin.DN); s.home != nil {
+		s.placing.Store = homeStore{s.tree, s.home, s.sources}
+	}
+	s.placing.Missing = s.missingSites
 	b := broker.New(viewDirectory{s.view}, s.placing)
 	b.Register(s.routes)
 	s.metrics.MustRegister(b.Collectors()...)

@@ -47,6 +47,9 @@ func (s *Server) serveLDAP(context.Context) error {
 		IdleTimeout:           written.IdleTimeout,
 		WriteTimeout:          written.WriteTimeout,
 	}}
+	if config.Instance = s.instance; len(s.sourced) > 0 {
+		config.Elsewhere = s.federation
+	}
 	if s.certificates != nil {
 		config.TLS = s.certificates.config()
 	}

@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"net/http"
+	"strings"
 
 	"example.org/mds/dit"
 	"example.org/mds/internal/auth"
@@ -32,7 +33,7 @@ func (s *Server) startLogins(context.Context) error {
 // refused rather than served as anonymous, which would hide the mistake.
 func (s *Server) withLogin(next http.Handler) http.Handler {
 	return httpapi.HandlerFunc(func(w http.ResponseWriter, r *http.Request) error {
-		if r.Header.Get("Authorization") != "" {
+		if r.Header.Get("Authorization") != "" || s.loginRequired && strings.HasPrefix(r.URL.Path, "/v1/") {
 			who, err := s.login(r)
 			if err != nil {
 				return err
@@ -49,7 +50,7 @@ func (s *Server) login(r *http.Request) (dit.Identity, error) {
 	if !isBasic {
 		return dit.Identity{}, httpapi.Errorf(http.StatusUnauthorized, "a login is HTTP Basic, with a DN and its password")
 	}
-	who, err := s.logins.Login(r.Context(), auth.PeerAt(r.RemoteAddr, r.TLS != nil), name, password)
+	who, err := s.checkLogin(r.Context(), auth.PeerAt(r.RemoteAddr, r.TLS != nil), name, password)
 	switch dit.CodeOf(err) {
 	case dit.InvalidCredentials:
 		err = httpapi.Errorf(http.StatusUnauthorized, "%v", err)
@@ -59,6 +60,8 @@ func (s *Server) login(r *http.Request) (dit.Identity, error) {
 		err = httpapi.Errorf(http.StatusForbidden, "%v", err)
 	case dit.Busy:
 		err = httpapi.Errorf(http.StatusTooManyRequests, "%v", err)
+	case dit.Unavailable:
+		err = httpapi.Errorf(http.StatusServiceUnavailable, "%v", err)
 	default:
 	}
 	return who, err

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -34,7 +35,10 @@ type plan struct {
 	etcd         *etcdstore.Config // nil alone
 	provided     providers.Options
 	sourced      []sources.Instance
-	placing      broker.Options
+	announcers   []*announcer
+	// instance tells this run of the server from all others.
+	instance string
+	placing  broker.Options
 }
 
 func newPlan(config *conf.Config, log *slog.Logger) (*plan, error) {
@@ -42,12 +46,12 @@ func newPlan(config *conf.Config, log *slog.Logger) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	return p, errors.Join(p.planAdmin(), p.planAccess(), p.planTLS(), p.planAgents(), p.planProviders(), p.planSources(), p.planBroker())
+	return p, errors.Join(p.planAdmin(), p.planAccess(), p.planTLS(), p.planAgents(), p.planProviders(), p.planSources(), p.planRegistrations(), p.planBroker())
 }
 
 // planTree resolves only what opening the store needs.
 func planTree(config *conf.Config, log *slog.Logger) (*plan, error) {
-	p := &plan{config: config, log: log}
+	p := &plan{config: config, log: log, instance: rand.Text()}
 	var paths []string
 	for _, file := range config.Schemas {
 		paths = append(paths, file.Value)

@@ -22,6 +22,7 @@ import (
 	"example.org/mds/conf"
 	"example.org/mds/dit"
 	"example.org/mds/internal/auth"
+	"example.org/mds/internal/remote"
 	"example.org/mds/internal/sources"
 	"example.org/mds/providers"
 )
@@ -42,6 +43,11 @@ type Server struct {
 	logins  *auth.Authenticator
 	routes  *http.ServeMux
 	metrics *prometheus.Registry
+
+	federation *remote.Federation
+	// home is set in a standalone broker, and loginRequired if that reads with a login of its own.
+	home          *remote.Home
+	loginRequired bool
 
 	ldapListeners []net.Listener
 
@@ -88,7 +94,9 @@ func (s *Server) start(ctx context.Context) error {
 		s.startExport,
 		s.startImport,
 		s.startAgents,
+		s.startIndex,
 		s.serveLDAP,
+		s.startAnnouncing,
 	} {
 		if err := step(ctx); err != nil {
 			return err

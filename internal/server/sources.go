@@ -10,6 +10,7 @@ import (
 
 	"example.org/mds/conf"
 	"example.org/mds/dit"
+	"example.org/mds/internal/remote"
 	"example.org/mds/internal/sources"
 	"example.org/mds/internal/strictyaml"
 )
@@ -19,14 +20,17 @@ func (p *plan) planSources() error {
 	for i, written := range p.config.Sources {
 		faults = errors.Join(faults, p.addSource(written, item("sources", i)))
 	}
-	return faults
+	if faults != nil {
+		return faults
+	}
+	return p.checkMounts()
 }
 
 func (p *plan) addSource(written conf.Source, key string) (err error) {
 	c := sources.Config{
 		Name: written.Name, Type: written.Type, Interval: written.Interval, Timeout: written.Timeout, Keep: sources.DefaultKeep,
 		MaxEntries: written.MaxEntries, MaxBytes: written.MaxBytes, Schema: p.schema, Suffixes: p.suffixes, Dir: p.config.Dir,
-		Admin:   p.admin.DN,
+		Admin: p.admin.DN, Instance: p.instance,
 		Options: func(into any) error { return strictyaml.DecodeNode(&written.Options, p.config.File, into) },
 	}
 	if written.Keep != nil {
@@ -61,8 +65,10 @@ func (p *plan) optionError(err error, line int, key string, shared ...string) er
 
 func (s *Server) startSources(context.Context) error {
 	s.sources = sources.Start(s.tree, s.sourced, s.log)
+	s.federation = remote.NewFederation(s.tree, s.sourced, s.sources)
 	s.onClose(func() error {
 		s.sources.Close()
+		s.federation.Close()
 		return nil
 	})
 	return s.metrics.Register(prometheus.CollectorFunc(s.collectSources))

@@ -118,6 +118,15 @@ func (r *Run) Status() Status { return *r.runner.status.Load() }
 // Once reports whether Read must return after one reading, in place of following changes.
 func (r *Run) Once() bool { return r.once }
 
+// Restart forgets what was given, and starts the timeout again. The next commit replaces the source's entries.
+func (r *Run) Restart() {
+	r.staged, r.sizes, r.bytes, r.findings = map[string]change{}, map[string]int{}, 0, findings{warned: map[string]bool{}}
+	if r.committed && r.limit != nil {
+		r.limit.Reset(r.runner.Config.Timeout)
+	}
+	r.committed = false
+}
+
 // Commit is for a Read that goes on following changes. The first call makes
 // what was given the source's entries and lifts the timeout. Later ones apply
 // what was put and removed since, and say that the entries are still current.
@@ -125,7 +134,7 @@ func (r *Run) Commit() error {
 	switch {
 	case r.findings.fatal != nil:
 		return r.findings.fatal
-	case !r.committed && len(r.sizes) == 0:
+	case !r.committed && len(r.sizes) == 0 && !r.runner.kind.MayBeEmpty:
 		return errors.New("it gave no entries")
 	}
 	if r.limit != nil {

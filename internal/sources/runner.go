@@ -24,7 +24,7 @@ const (
 )
 
 // ErrGone is for a Read whose source has left, so that its entries go at once.
-var ErrGone = errors.New("it has left")
+var ErrGone = errors.New("the site is not registered")
 
 // A runner runs one source, and holds its health.
 type runner struct {
@@ -76,10 +76,8 @@ func (r *runner) loop(ctx context.Context) {
 func (r *runner) read(life context.Context, once bool) error {
 	ctx, cancel := context.WithCancelCause(life)
 	defer cancel(nil)
-	run := &Run{
-		runner: r, cancel: cancel, once: once, staged: map[string]change{}, sizes: map[string]int{},
-		findings: findings{warned: map[string]bool{}},
-	}
+	run := &Run{runner: r, cancel: cancel, once: once}
+	run.Restart()
 	if !r.kind.OwnTimeout {
 		run.limit = time.AfterFunc(r.Config.Timeout, func() { cancel(fmt.Errorf("no whole answer within %s", r.Config.Timeout)) })
 		defer run.limit.Stop()
@@ -149,7 +147,7 @@ func (r *runner) delivery(run *Run) dit.Delivery {
 			d.Put = append(d.Put, refusal.Entry)
 		}
 	}
-	if mount := r.Config.Mount; d.Whole && !mount.IsRoot() && run.sizes[mount.Key()] == 0 {
+	if mount := r.Config.Mount; d.Whole && !r.kind.MayBeEmpty && !mount.IsRoot() && run.sizes[mount.Key()] == 0 {
 		if e, err := r.owner.Build(plainEntry(r.Config.Schema, mount)); err == nil {
 			d.Put = append(d.Put, e)
 		}
@@ -188,6 +186,10 @@ func (r *runner) fail(err error, run *Run) {
 	case Starting:
 		status.State = Missing
 	case Current:
+		if status.Entries == 0 && len(r.refused) == 0 {
+			status.State = Missing
+			break
+		}
 		since := time.Now().UTC()
 		status.State, status.StaleSince = Stale, since
 		r.owner.SetStale(since)

@@ -44,6 +44,10 @@ type Type struct {
 	Unmounted bool
 	// Interval and Timeout replace the defaults, which are 30 s.
 	Interval, Timeout time.Duration
+	// MaxEntries and MaxBytes replace the defaults.
+	MaxEntries, MaxBytes int
+	// MayBeEmpty means that a run without entries is no failure, and that no entry is made for the mount.
+	MayBeEmpty bool
 	// OwnTimeout means that Read applies Config.Timeout to its steps, and its context has no limit.
 	OwnTimeout bool
 	// Retry tries again soon after a failure, with pauses that grow to the interval.
@@ -133,7 +137,7 @@ func (t Type) Instance(c Config) (Instance, error) {
 		return Instance{}, fmt.Errorf("the mount %q is under no suffix", c.Mount.String())
 	}
 	c.Interval, c.Timeout = cmp.Or(c.Interval, t.Interval, defaultInterval), cmp.Or(c.Timeout, t.Timeout, defaultTimeout)
-	c.MaxEntries, c.MaxBytes = cmp.Or(c.MaxEntries, defaultMaxEntries), cmp.Or(c.MaxBytes, defaultMaxBytes)
+	c.MaxEntries, c.MaxBytes = cmp.Or(c.MaxEntries, t.MaxEntries, defaultMaxEntries), cmp.Or(c.MaxBytes, t.MaxBytes, defaultMaxBytes)
 	source, err := t.New(c)
 	return Instance{c, source, t}, err
 }

@@ -1,0 +1,122 @@
+package remote
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"example.org/mds/dit"
+	"example.org/mds/schema"
+)
+
+const (
+	// maxHops is how many servers an entry or a chained search may pass through.
+	maxHops = 8
+	// maxPathBytes is room for the names of that many.
+	maxPathBytes = 64 * maxHops
+
+	dnSyntax         = "1.3.6.1.4.1.1466.115.121.1.12"
+	nameAndUIDSyntax = "1.3.6.1.4.1.1466.115.121.1.34"
+)
+
+var (
+	errLoop   = errors.New("left out entries that came from this server, or through too many")
+	errItself = errors.New("the URL leads to this server itself")
+)
+
+// A translator puts the entries of another server's subtree in local terms.
+type translator struct {
+	schema      *schema.Schema
+	base, mount schema.DN
+	// instance is this server's.
+	instance string
+}
+
+// rebased returns a value with the DN in it, if there is one below from, moved below to.
+func (t *translator) rebased(kind *schema.AttributeType, value string, from, to schema.DN) string {
+	name, uid := value, ""
+	if !holdsNames(kind) {
+		return value
+	}
+	if i := strings.LastIndex(value, "#'"); kind.Syntax.OID == nameAndUIDSyntax && i >= 0 && strings.HasSuffix(value, "'B") {
+		name, uid = value[:i], value[i:]
+	}
+	if dn, err := t.schema.ParseDN(name); err == nil && dn.Within(from) {
+		return dn.Rebase(from, to).String() + uid
+	}
+	return value
+}
+
+func holdsNames(kind *schema.AttributeType) bool {
+	return kind.Syntax.OID == dnSyntax || kind.Syntax.OID == nameAndUIDSyntax
+}
+
+func (t *translator) localName(remote string) (schema.DN, error) {
+	dn, err := t.schema.ParseDN(strings.Clone(remote))
+	if err == nil && !dn.Within(t.base) {
+		err = fmt.Errorf("it is outside the base %s", t.base)
+	}
+	return dn.Rebase(t.base, t.mount), err
+}
+
+// draft translates an entry that the server named sender sent. warn hears of what the schema lacks or refuses.
+func (t *translator) draft(e entry, sender string, warn func(string)) (d dit.Draft, err error) {
+	if d.DN, err = t.localName(e.dn); err != nil {
+		return d, err
+	}
+	d.Path, d.Attributes = sender, make([]dit.Attribute, 0, len(e.attributes))
+	d.Tolerate = func(err error) { warn("left out a value: " + err.Error()) }
+	for _, a := range e.attributes {
+		description, err := t.schema.Describe(a.name)
+		switch kind := description.Type; {
+		case err != nil:
+			warn("left out an attribute that the schema lacks: " + a.name)
+			continue
+		case kind.Name() == "sourcePath":
+			d.Path = strings.TrimSpace(strings.Join(a.values, " ") + " " + sender)
+		case kind.Name() == "objectClass":
+			a.values = slices.DeleteFunc(a.values, func(class string) bool {
+				unknown := t.schema.Class(class) == nil
+				if unknown {
+					warn("left out a class that the schema lacks: " + class)
+				}
+				return unknown
+			})
+		case holdsNames(kind) && !t.base.Equal(t.mount):
+			for i, value := range a.values {
+				a.values[i] = t.rebased(kind, value, t.base, t.mount)
+			}
+		}
+		d.Attributes = append(d.Attributes, dit.Attribute{Description: description, Values: a.values})
+	}
+	if d.DN.Equal(t.mount) {
+		t.rename(d.Attributes)
+	}
+	if passedThrough(d.Path, t.instance) {
+		return d, errLoop
+	}
+	return d, nil
+}
+
+// passedThrough reports whether a path of server instances has one of them, or is too long.
+func passedThrough(path, instance string) bool {
+	return instance != "" && strings.Contains(path, instance) || strings.Count(path, " ") >= maxHops || len(path) > maxPathBytes
+}
+
+// rename takes the old name out of the top entry, where the mount's name uses the same attribute.
+func (t *translator) rename(attributes []dit.Attribute) {
+	for _, old := range t.schema.AVAs(t.base) {
+		if !slices.ContainsFunc(t.schema.AVAs(t.mount), func(ava schema.AVA) bool { return ava.Type == old.Type && ava != old }) {
+			continue
+		}
+		for i, a := range attributes {
+			if a.Description != (schema.Description{Type: old.Type}) {
+				continue
+			}
+			if left, err := (dit.Mod{Op: dit.ModDelete, Attribute: dit.Attr(old.Type, old.Value)}).Apply(a.Values, true); err == nil {
+				attributes[i].Values = left
+			}
+		}
+	}
+}
