@@ -60,7 +60,7 @@ var errSlowRead = httpapi.Errorf(http.StatusServiceUnavailable,
 func (b *Broker) readInTime(ctx context.Context, r *request) (*dit.Snapshot, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, maxReadTime, errSlowRead)
 	defer cancel()
-	snapshot, err := b.readInTime(ctx, r)
+	snapshot, err := b.read(ctx, r, true)
 	return snapshot, cmp.Or(context.Cause(ctx), err)
 }
 
