@@ -386,6 +386,34 @@ paths:
         "403": {$ref: "#/components/responses/Problem"}
         "404": {$ref: "#/components/responses/Problem"}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/sites/{name}:
+    put:
+      operationId: announceSite
+      tags: [server]
+      summary: Have this index mirror a site for a while, as the site's registrant
+      security: [{login: []}]
+      parameters:
+        - &site {name: name, in: path, required: true, schema: {type: string}, description: The name of the site's mirror.}
+      requestBody:
+        required: true
+        content: {application/json: {schema: {type: object, required: [ttl], properties: {ttl: {type: number, minimum: 1, maximum: 3600}}}}}
+      responses:
+        "204": {description: The site is registered for ttl seconds.}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/BadLogin"}
+        "403": {$ref: "#/components/responses/Problem"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: withdrawSite
+      tags: [server]
+      summary: End a site's registration, as its registrant
+      security: [{login: []}]
+      parameters: [*site]
+      responses:
+        "204": {description: The site is not registered.}
+        "401": {$ref: "#/components/responses/BadLogin"}
+        "403": {$ref: "#/components/responses/Problem"}
+        default: {$ref: "#/components/responses/Problem"}
   /healthz:
     get:
       operationId: getHealth

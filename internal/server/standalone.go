@@ -51,7 +51,8 @@ func StartStandalone(ctx context.Context, config *conf.Config, alone Standalone,
 	s.onClose(s.tree.Close)
 	s.logins = auth.New(auth.Config{Tree: s.tree, AllowClear: config.AllowCleartextPasswords})
 	for _, step := range []func(context.Context) error{
-		s.startMetrics, s.startHTTP, s.startProviders, s.startSources, s.awaitSources, s.startStatus, s.startBroker, s.startRouting, s.startEntries,
+		s.startMetrics, s.startHTTP, s.startProviders, s.startSources, s.awaitSources,
+		s.startStatus, s.startBroker, s.startRouting, s.startEntries, s.startConsole,
 	} {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, s.Stop())
