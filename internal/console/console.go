@@ -27,6 +27,8 @@ type Options struct {
 	View *providers.View
 	// CheckLink refuses a request that came by a link which a password may not cross.
 	CheckLink func(*http.Request) error
+	// LoginRequired keeps the whole directory from callers without a login.
+	LoginRequired bool
 }
 
 // Register adds the console's routes to mux. The pages also call /v1/entries, /v1/status and the broker's routes.
@@ -38,11 +40,24 @@ func Register(mux *http.ServeMux, o Options) {
 		return serveFile(w, r, r.PathValue("file"))
 	}))
 	mux.Handle("GET /console/api/session", answer(o.View, o.session))
-	mux.Handle("GET /console/api/overview", answer(o.View, overview))
-	mux.Handle("GET /console/api/latency", answer(o.View, heatMap))
-	mux.Handle("GET /console/api/topology", answer(o.View, topology))
-	mux.Handle("POST /console/api/map", http.MaxBytesHandler(answer(o.View, siteMap), maxBodyBytes))
+	mux.Handle("GET /console/api/overview", o.guard(answer(o.View, overview)))
+	mux.Handle("GET /console/api/latency", o.guard(answer(o.View, heatMap)))
+	mux.Handle("GET /console/api/topology", o.guard(answer(o.View, topology)))
+	mux.Handle("POST /console/api/map", http.MaxBytesHandler(o.guard(answer(o.View, siteMap)), maxBodyBytes))
 	mux.Handle("POST /console/api/relax", http.MaxBytesHandler(httpapi.HandlerFunc(serveRelax), maxBodyBytes))
+}
+
+func (o Options) shutsOut(r *http.Request) bool {
+	return o.LoginRequired && httpapi.Caller(r.Context()).Anonymous()
+}
+
+func (o Options) guard(next httpapi.HandlerFunc) httpapi.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		if o.shutsOut(r) {
+			return httpapi.Errorf(http.StatusUnauthorized, "this server needs a login")
+		}
+		return next(w, r)
+	}
 }
 
 // contentTypes are fixed, since a system's own table may lack or misname them.
@@ -87,6 +102,7 @@ type sessionReply struct {
 	DN string `json:"dn"`
 	// NoLogin says why the page must not send a password.
 	NoLogin string `json:"noLogin,omitempty"`
+	ShutOut bool   `json:"shutOut,omitempty"`
 	// Roots are the suffixes that the caller may see.
 	Roots []string `json:"roots"`
 	// Links are the attributes whose values are DNs.
@@ -98,6 +114,9 @@ func (o Options) session(r *reader, request *http.Request) (sessionReply, error)
 	reply := sessionReply{DN: r.who.DN.String(), Roots: []string{}}
 	if err := o.CheckLink(request); err != nil {
 		reply.NoLogin = err.Error()
+	}
+	if reply.ShutOut = o.shutsOut(request); reply.ShutOut {
+		return reply, nil
 	}
 	access := o.View.Tree().Snapshot().Access(r.who)
 	for _, suffix := range o.View.Tree().Suffixes() {

@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
@@ -32,7 +33,7 @@ attributes:
 		run  func(*testing.T, context.Context, *server.Server)
 	}{
 		{"browsing", testBrowsing}, {"keyboard", testKeyboard}, {"placement", testPlacement}, {"login", testLogin},
-		{"narrow and dark", testNarrowAndDark}, {"markup", testMarkup}, {"empty and failed", testEmptyAndFailed},
+		{"timeline", testTimeline}, {"narrow and dark", testNarrowAndDark}, {"markup", testMarkup}, {"empty and failed", testEmptyAndFailed},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(t, browser, grid) })
 	}
@@ -123,6 +124,31 @@ func testLogin(t *testing.T, browser context.Context, grid *server.Server) {
 	p.await(kept + `.join() === "#/topology,,,0,0,"`)
 	p.click("#account")
 	p.await(`document.querySelector(".map") && !document.body.textContent.includes("geneva")`)
+}
+
+func testTimeline(t *testing.T, browser context.Context, _ *server.Server) {
+	s := serve(t, rootLDIF+adaLDIF+hostLDIF("a", "idleCpu: 900")+hostLDIF("b", "idleCpu: 500"), "broker: {window: 100ms, sample: 20ms}")
+	type task struct{ Host string }
+	awaitHost := func(name string) {
+		for deadline := time.Now().Add(15 * time.Second); fetch[task](t, s, ada, "/v1/tasks/render", "").Host != name; time.Sleep(20 * time.Millisecond) {
+			if time.Now().After(deadline) {
+				t.Fatalf("the task did not come to %s", name)
+			}
+		}
+	}
+	fetch[task](t, s, ada, "/v1/tasks", "{name: render, needs: {idleCpu: 100}}")
+	awaitHost("a")
+	fetch[struct{}](t, s, admin, "/v1/reservations", "{query: {groups: [{name: upgrade, size: 1, filter: (hn=a)}]}, duration: 3h}")
+	awaitHost("b")
+
+	p := openTab(t, browser, s, "timeline")
+	p.click("main .empty button")
+	p.logIn(ada, password)
+	p.shows("main", "There are no reservations", "render", "1 move", "The host was reserved")
+	p.click("#account")
+	p.click("main .empty button")
+	p.logIn(admin, password)
+	p.shows(".chart", "upgrade", "confirmed", "1 host · 3 h")
 }
 
 func testNarrowAndDark(t *testing.T, browser context.Context, grid *server.Server) {

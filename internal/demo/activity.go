@@ -61,7 +61,7 @@ func Start(ctx context.Context, admin *client.Client, seed uint64) (*Activity, e
 	if err := a.report(ctx); err != nil {
 		return nil, err
 	}
-	return a, nil
+	return a, book(ctx, admin)
 }
 
 // Run goes on reporting until ctx ends.

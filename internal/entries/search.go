@@ -25,11 +25,11 @@ const Pattern = "GET /v1/entries"
 // readTogether is how many entries of a page wait for their providers at once.
 const readTogether = 64
 
-// Handler answers from what its caller may read in view.
-func Handler(view *providers.View) httpapi.HandlerFunc {
+// Handler answers from what its caller may read in view. A search without a base covers suffixes.
+func Handler(view *providers.View, suffixes []schema.DN) httpapi.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		ctx, tree := r.Context(), view.Tree()
-		q, err := parse(tree.Schema(), r.URL.RawQuery)
+		ctx := r.Context()
+		q, err := parse(view.Tree().Schema(), r.URL.RawQuery)
 		if err != nil {
 			return httpapi.Errorf(http.StatusBadRequest, "%v", err)
 		}
@@ -38,7 +38,7 @@ func Handler(view *providers.View) httpapi.HandlerFunc {
 		defer s.session.Close()
 		bases := []schema.DN{q.Base}
 		if q.Base.IsRoot() {
-			bases = slices.DeleteFunc(slices.Clone(tree.Suffixes()), func(dn schema.DN) bool { return dn.String() == providers.MetadataDN })
+			bases = suffixes
 		}
 		for _, base := range bases {
 			if err := s.collect(ctx, base); err != nil {

@@ -7,6 +7,6 @@ import (
 )
 
 func (s *Server) startEntries(context.Context) error {
-	s.routes.Handle(entries.Pattern, entries.Handler(s.view))
+	s.routes.Handle(entries.Pattern, entries.Handler(s.view, s.suffixes))
 	return nil
 }

@@ -1,6 +1,6 @@
 import { queryString } from "./dom.js";
 
-/** @typedef {{dn: string, noLogin?: string, roots: string[], links: string[], operational: string[]}} Session */
+/** @typedef {{dn: string, noLogin?: string, shutOut?: boolean, roots: string[], links: string[], operational: string[]}} Session */
 /** @typedef {{name: string, dn: string, load: number | null}} HostLoad */
 /** @typedef {{provider: string, ttl: number, scope: string, age: number, stale?: boolean}} Source */
 /** @typedef {{dn: string, attributes: Record<string, string[]>, binary?: Record<string, string[]>, sources?: Record<string, Source>}} Entry */

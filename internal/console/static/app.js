@@ -1,6 +1,6 @@
 import { logIn, session } from "./api.js";
 import { directoryPage } from "./directory.js";
-import { Region, address, empty, fill, h, messageOf } from "./dom.js";
+import { Region, address, empty, fill, h, loginPrompt, messageOf } from "./dom.js";
 import { shortName } from "./format.js";
 import { latencyPage } from "./latency.js";
 import { overviewPage } from "./overview.js";
@@ -32,7 +32,7 @@ const loginName = find("#login-dn", HTMLInputElement);
 const loginPassword = find("#login-password", HTMLInputElement);
 const loginError = find("#login-error", HTMLElement);
 
-/** @type {{path: string, left: AbortController, show: (parameters: URLSearchParams) => void} | undefined} */
+/** @type {{path: string, left: AbortController, show?: (parameters: URLSearchParams) => void} | undefined} */
 let shown;
 
 function route() {
@@ -42,16 +42,16 @@ function route() {
     const left = new AbortController();
     document.title = `${page?.title ?? "Not found"} · mds`;
     fill(find("nav", HTMLElement), pages.map((p) => h("a", { href: address(p.path), "aria-current": p === page && "page" }, p.title)));
-    document.querySelector("nav [aria-current]")?.scrollIntoView({ block: "nearest", inline: "nearest" });
     fill(main, !page && empty("There is no such page", h("a", { href: address("") }, "Go to the overview")));
     if (shown) {
       shown.left.abort();
       main.focus({ preventScroll: true });
       scrollTo(0, 0);
     }
-    shown = { path, left, show: page?.build(main, left.signal) ?? (() => {}) };
+    if (session.shutOut) fill(main, loginPrompt("This server needs a login"));
+    shown = { path, left, show: session.shutOut ? undefined : page?.build(main, left.signal) };
   }
-  shown.show(new URLSearchParams(query));
+  shown.show?.(new URLSearchParams(query));
 }
 
 /** Builds the page anew, so that nothing of the last caller's stays on it. */

@@ -83,6 +83,10 @@ export const heading = (title, lead, tools = null) =>
 /** @param {string} title @param {Content} hint */
 export const empty = (title, hint = null) => h("div", { class: "empty" }, h("strong", {}, title), hint && h("p", {}, hint));
 
+/** @param {string} title */
+export const loginPrompt = (title) =>
+  h("div", { class: "card" }, empty(title, button("Log in", () => document.getElementById("account")?.click(), { class: "primary" })));
+
 /** @param {"good" | "warn" | "bad" | "plain"} tone @param {string} text */
 export const badge = (tone, text) => h("span", { class: `badge ${tone}` }, text);
 

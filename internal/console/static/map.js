@@ -37,15 +37,15 @@ export function drawMap({ sites, siteCount, latency }, { width: room, groups = [
   const unit = Math.min(6.2, Math.sqrt((width * height * (labelled ? 0.22 : 0.34)) / Math.PI / sizes.reduce((sum, size) => sum + size * size, 0)));
   const points = layOut(latency, sizes.map((size) => size * unit + (labelled ? Math.min(26, width / 28) : 2)), width, height - 10);
 
-  const lines = links(latency, groups.length ? marked : null).map(([i, j, ms]) => {
+  const lines = links(latency, groups.length || !labelled ? marked : null).map(([i, j, ms]) => {
     const [p, q] = [points[i], points[j]];
     const length = Math.hypot(p.x - q.x, p.y - q.y);
     const gap = length - (sizes[i] + sizes[j]) * unit;
     const along = (sizes[i] * unit + gap / 2) / length;
     const [x, y, text] = [p.x + (q.x - p.x) * along, p.y + (q.y - p.y) * along, `${figure(ms)} ms`];
-    const onAName = points.some((site, k) => Math.abs(site.x - x) < 55 && Math.abs(site.y + sizes[k] * unit + 11 - y) < 13);
+    const onAName = points.some((site, k) => Math.abs(site.x - x) < 55 && Math.abs(site.y + sizes[k] * unit + 20 - y) < 13);
     return svg("g", { class: groups.length ? "link strong" : "link" }, svg("title", {}, text), svg("line", { x1: p.x, y1: p.y, x2: q.x, y2: q.y }),
-      labelled && gap > 44 && !onAName && svg("text", { x, y: y + 4 }, text));
+      labelled && gap > 44 && !onAName && svg("text", { x, y: y - 5 }, text));
   });
 
   const circles = sites.map((site, i) => {

@@ -10,7 +10,7 @@ import { drawMap, groupTone, loadMap } from "./map.js";
 /** @typedef {{penalty: number, groups: {name: string, hosts: Host[], rules?: Charge[]}[], between?: Charge[]}} Placement */
 /** @typedef {{name: string, size: number, hosts: number, steps?: (Rule & {left: number, lacking?: number})[]}} Funnel */
 /** @typedef {{summary: string, groups: Funnel[], conflict?: Rule[], minimal: boolean, relaxations?: {changes: Rule[]}[]}} Explanation */
-/** @typedef {{status: keyof typeof verdicts, lower_bound: number, placements: Placement[], explanation?: Explanation}} Result */
+/** @typedef {{status: keyof typeof verdicts, lower_bound: number, placements: Placement[], explanation?: Explanation, missing?: {name: string}[]}} Result */
 
 const verdicts = /** @type {const} */ ({
   optimal: ["good", "No placement is cheaper."],
@@ -71,6 +71,7 @@ export function placementPage(root, left) {
     const others = result.placements.length > 1 && select("Choice", result.placements.map((p, i) => [String(i), `${i + 1}: penalty ${figure(p.penalty)}`]),
       String(rank), (i) => answer.load((next) => showPlacement(result, seconds, Number(i), next)));
     return [
+      gaps(result),
       card(verdict(result), [others, `penalty ${figure(placement.penalty)}`, result.status === "feasible" && `, lower bound ${figure(result.lower_bound)}`,
         ` · ${figure(Math.ceil(seconds * 1000))} ms`], drawMap(map, { width: answer.element.clientWidth - 2, groups: placement.groups })),
       penalties(placement), hosts(placement),
@@ -90,6 +91,13 @@ export function placementPage(root, left) {
   };
 }
 
+/** The broker adds a rule of its own against reserved hosts. @param {Rule} rule */
+const inQuery = (rule) => !/^groups\[\d+]\.reserved$/.test(rule.field);
+
+/** @param {Result} result */
+const gaps = ({ missing = [] }) => missing.length > 0 &&
+  h("p", { class: "notice warn" }, `The answer has no current data from ${missing.map((source) => source.name).join(", ")}.`);
+
 /** @param {Result} result */
 function verdict({ status }) {
   const [tone, text] = verdicts[status];
@@ -104,7 +112,7 @@ function penalties({ groups, between = [] }) {
   const charges = [
     ...groups.flatMap((group, i) => (group.rules ?? []).map((charge) => ({ charge, label: groupLabel(group.name, i), tone: groupTone(i) }))),
     ...between.map((charge) => ({ charge, label: h("span", { class: "muted" }, "between"), tone: "plain" })),
-  ];
+  ].filter(({ charge }) => inQuery(charge));
   const most = Math.max(...charges.map(({ charge }) => Math.abs(charge.penalty))) || 1;
   return card("Penalty by rule", null, charges.length === 0 ? empty("The query has no rules") : table(["Group", "Rule", ">Penalty"],
     charges.map(({ charge: { text, penalty, links }, label, tone }) => [
@@ -129,12 +137,13 @@ function hosts({ groups }) {
 function explain(result, apply) {
   const { summary, groups = [], conflict = [], minimal, relaxations = [] } = result.explanation ?? {};
   return [
+    gaps(result),
     card(verdict(result), null, h("div", { class: "body stack" }, h("p", {}, summary), conflict.length > 0 && h("div", {},
       h("h3", {}, minimal ? "These conflict, and any fewer do not" : "These conflict"),
       h("ul", { class: "conflict" }, conflict.map((rule) => h("li", { title: rule.field }, rule.text)))))),
     relaxations.length > 0 && card("What would fit", relaxations.length > 1 && "any one is enough", h("ul", { class: "relaxations" }, relaxations.map(({ changes }) => {
       const text = changes.map((change) => change.text.replace(" -> ", " → ")).join("; ");
-      if (changes.some((change) => change.field.endsWith(".reserved"))) return h("li", {}, h("span", {}, text), badge("plain", "not in the query"));
+      if (!changes.every(inQuery)) return h("li", {}, h("span", {}, text), badge("plain", "not in the query"));
       return h("li", {}, h("span", {}, text), button("Apply", () => apply(changes), { class: "primary", "aria-label": `Apply ${text}` }));
     }))),
     groups.map(funnel),

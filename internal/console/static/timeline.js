@@ -1,5 +1,5 @@
 import { ApiError, get, session } from "./api.js";
-import { Region, address, badge, button, card, empty, entryLink, fill, h, heading, styled, table } from "./dom.js";
+import { Region, address, badge, card, empty, entryLink, fill, h, heading, loginPrompt, styled, table } from "./dom.js";
 import { count, dash, duration, percent, plural, shortName } from "./format.js";
 import { groupTone } from "./map.js";
 
@@ -29,10 +29,7 @@ export function timelinePage(root, left) {
   const region = new Region(left, { class: "stack" });
   fill(root, heading("Timeline", "Your reservations and the moves of your tasks, in local time. The admin sees everyone's."), region.element);
   return (parameters) => region.follow(async (signal) => {
-    if (!session.dn) {
-      return h("div", { class: "card" }, empty("Reservations and tasks need a login",
-        button("Log in", () => document.getElementById("account")?.click(), { class: "primary" })));
-    }
+    if (!session.dn) return loginPrompt("Reservations and tasks need a login");
     /** @param {string} list @param {string | undefined} next */
     function pager(list, next) {
       /** @param {string} label @param {string | null} after */
