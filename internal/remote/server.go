@@ -1,8 +1,8 @@
 // Package remote reads other LDAP servers: it mirrors a subtree, chains searches
 // to one, and sends a standalone broker's logins and writes to its directory.
 //
-// It speaks LDAP through internal/ber, because go-ldap is several times dearer
-// for each entry read, and cannot bound the size of one server's replies.
+// It speaks LDAP through internal/ber, because a cold sync reads every entry
+// of every site, and go-ldap builds a tree of packets for each one.
 package remote
 
 import (
