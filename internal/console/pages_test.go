@@ -33,7 +33,7 @@ attributes:
 		run  func(*testing.T, context.Context, *server.Server)
 	}{
 		{"browsing", testBrowsing}, {"keyboard", testKeyboard}, {"placement", testPlacement}, {"login", testLogin},
-		{"timeline", testTimeline}, {"narrow and dark", testNarrowAndDark}, {"markup", testMarkup}, {"empty and failed", testEmptyAndFailed},
+		{"broker", testBroker}, {"timeline", testTimeline}, {"narrow and dark", testNarrowAndDark}, {"markup", testMarkup}, {"empty and failed", testEmptyAndFailed},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(t, browser, grid) })
 	}
