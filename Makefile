@@ -1,7 +1,7 @@
 PREFIX ?= /usr/local
 GO ?= go
 
-.PHONY: build test race lint bench install clean
+.PHONY: build test race lint bench install uninstall dist clean
 
 build:
 	CGO_ENABLED=0 $(GO) build -trimpath -o bin/mds ./cmd/mds
@@ -23,6 +23,15 @@ bench:
 install: build
 	install -d "$(DESTDIR)$(PREFIX)/bin"
 	install -m 755 bin/mds "$(DESTDIR)$(PREFIX)/bin/mds"
+	packaging/completions bin/mds "$(DESTDIR)$(PREFIX)/share"
+
+uninstall:
+	cd "$(DESTDIR)$(PREFIX)" && rm -f bin/mds share/bash-completion/completions/mds \
+		share/zsh/site-functions/_mds share/fish/vendor_completions.d/mds.fish
+
+# Minutes of CPU with a cold cache. PLATFORMS=linux/amd64 builds just one.
+dist:
+	GO="$(GO)" packaging/dist
 
 clean:
-	rm -rf bin
+	rm -rf bin dist

@@ -1,0 +1,10 @@
+# The configuration of mds.service. Every key is in /usr/share/doc/mds/docs/configuration.md.
+# After a change: mds check /etc/mds/mds.yaml && systemctl restart mds
+
+# The first start writes a random admin password to admin.password in this folder.
+data: /var/lib/mds
+suffixes: ["o=Globus,c=US"]
+
+# Loopback only. Logins from other machines also need the key tls.
+ldap: {listen: ["ldap://127.0.0.1:2135"]}
+http: {listen: "127.0.0.1:8135"}
