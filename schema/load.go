@@ -55,7 +55,8 @@ func readText(path string) (string, error) {
 	if len(text) > maxFileSize {
 		return "", fmt.Errorf("%s: a schema file may hold at most %d MiB", path, maxFileSize>>20)
 	}
-	return string(text), err
+	// With carriage returns alone for line ends, the first comment would swallow the file.
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), err
 }
 
 // loader builds a Schema.

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -87,14 +86,10 @@ func enrolCommand() *cobra.Command {
 		if *certificate {
 			path += "?login=certificate"
 		}
-		reply, err := server.call(cmd, http.MethodPost, path, nil)
+		var login struct{ DN, Password string }
+		err = server.ask(cmd, http.MethodPost, path, nil, &login)
 		if err != nil {
 			return err
-		}
-		defer reply.Body.Close()
-		var login struct{ DN, Password string }
-		if err := json.NewDecoder(reply.Body).Decode(&login); err != nil {
-			return fmt.Errorf("reading the server's answer: %w", err)
 		}
 		answer := login.Password
 		if *certificate {
@@ -108,9 +103,10 @@ func enrolCommand() *cobra.Command {
 
 func revokeCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "revoke HOST",
-		Short: "Remove an agent's login and its host",
-		Args:  cobra.ExactArgs(1),
+		Use:     "revoke HOST",
+		Short:   "Remove an agent's login and its host",
+		Example: "  mds agent revoke node1.example.org",
+		Args:    cobra.ExactArgs(1),
 	}
 	server := remoteFlags(cmd, adminUser)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

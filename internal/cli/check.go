@@ -9,7 +9,16 @@ import (
 
 	"example.org/mds/conf"
 	"example.org/mds/internal/server"
+	"example.org/mds/internal/sources"
 )
+
+type checkReport struct {
+	Schemas     int              `json:"schemas"`
+	SeedEntries int              `json:"seed_entries"`
+	Providers   int              `json:"providers"`
+	AccessRules int              `json:"access_rules"`
+	Sources     []sources.Status `json:"sources,omitempty"`
+}
 
 func checkCommand() *cobra.Command {
 	var path string
@@ -22,9 +31,11 @@ as a first start would. Nothing is written, so it is safe beside a running serve
 
 Each source then runs once, to show its health and the entries that it drops.
 A source that fails does not make the configuration invalid.`,
-		Args: cobra.MaximumNArgs(1),
+		Example: "  mds check /etc/mds/mds.yaml",
+		Args:    cobra.MaximumNArgs(1),
 	}
 	configFlag(cmd, &path)
+	output := outputFlag(cmd)
 	cmd.Flags().BoolVar(&offline, "offline", false, "do not run the sources")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) > 0 {
@@ -41,13 +52,18 @@ A source that fails does not make the configuration invalid.`,
 		if err != nil {
 			return err
 		}
-		fmt.Fprintf(cmd.OutOrStdout(), "%s is valid (schema files: %d, seed entries: %d, providers: %d, access rules: %d)\n",
-			cmp.Or(printable(path), "The default configuration"), len(config.Schemas), entries, len(config.Providers), len(config.Access))
-		if offline || len(config.Sources) == 0 {
-			return nil
+		report := checkReport{len(config.Schemas), entries, len(config.Providers), len(config.Access), nil}
+		if *output == "table" {
+			fmt.Fprintf(cmd.OutOrStdout(), "%s is valid (schema files: %d, seed entries: %d, providers: %d, access rules: %d)\n",
+				cmp.Or(printable(path), "The default configuration"), report.Schemas, report.SeedEntries, report.Providers, report.AccessRules)
 		}
-		tried, err := server.TrySources(cmd.Context(), config)
-		writeSources(cmd.OutOrStdout(), tried)
+		if !offline && len(config.Sources) > 0 {
+			report.Sources, err = server.TrySources(cmd.Context(), config)
+		}
+		if *output == "json" {
+			return cmp.Or(err, writeJSON(cmd.OutOrStdout(), report))
+		}
+		writeSources(cmd.OutOrStdout(), report.Sources)
 		return err
 	}
 	return cmd

@@ -31,8 +31,9 @@ func demoCommand() *cobra.Command {
 		Short: "Serve a generated grid, and show a search and a placement",
 		Long: `Serve a generated grid beside this machine, on loopback, and show a search and a
 placement. It serves until Ctrl-C, and then removes its temporary data.`,
-		Args: cobra.NoArgs,
-		RunE: runDemo,
+		Example: "  mds demo",
+		Args:    cobra.NoArgs,
+		RunE:    runDemo,
 	}
 }
 

@@ -26,7 +26,8 @@ It holds password hashes. FILE is replaced only by a whole backup.
 
 A running server is asked for it, with the admin's login. A stopped one's data
 folder, or its etcd, is read directly. To restore, name the file as the seed of an empty store.`,
-		Args: cobra.MaximumNArgs(1),
+		Example: "  mds export backup.ldif\n  mds export --config /etc/mds/mds.yaml | gzip > backup.ldif.gz",
+		Args:    cobra.MaximumNArgs(1),
 	}
 	source := remoteFlags(cmd, adminUser)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

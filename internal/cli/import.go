@@ -38,7 +38,7 @@ repeated. A table's headers are attribute names, with hostName or dn among them.
 	choiceFlag(cmd, (*string)(&options.Format), "format", "", "`kind` of file, if its text does not show it", importer.Choices["format"]...)
 	choiceFlag(cmd, &options.Decimal, "decimal", "", "decimal `mark`, if a number can be read both ways", importer.Choices["decimal"]...)
 	choiceFlag(cmd, &options.Metric, "metric", "", "`figure` in a matrix, if not latency in ms", importer.Choices["metric"]...)
-	_ = cmd.RegisterFlagCompletionFunc("set", completeAttributes(server, "=")) // the flag is there
+	_ = cmd.RegisterFlagCompletionFunc("set", completeAttributes("=")) // the flag is there
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		file, err := readImport(cmd, args[0], &options)
 		if err != nil {

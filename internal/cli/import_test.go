@@ -98,7 +98,7 @@ func TestInventoriesAsPeopleSaveThem(t *testing.T) {
 		"CR":               strings.ReplaceAll(inventory, "\n", "\r"),
 		"UTF-16":           utf16,
 		"gzip":             packed.String(),
-		"decimal commas":   strings.NewReplacer("0.50", "0,50", "1.250", "1,250", "16384", "16.384").Replace(semicolons),
+		"decimal commas":   strings.NewReplacer("6.10", "6,10", "0.50", "0,50", "1.250", "1,250", "16384", "16.384").Replace(semicolons),
 		"semicolons":       "sep=;\n" + semicolons,
 		"title":            "Our hosts, by \"name\"\n,,,\n\n" + inventory + ",,,\n\n",
 		"headers":          strings.NewReplacer("hostName", "Host Name", "OStype", " os_type ", "vendor", "VENDOR").Replace(inventory),
@@ -152,6 +152,7 @@ func TestFaultsNameTheirPlaceAndWriteNothing(t *testing.T) {
 func TestImportChanges(t *testing.T) {
 	serveEmpty(t, "")
 	wantText(t, load(t, 0, unit("ou=c,ou=b,ou=a", "")+unit("ou=b,ou=a", "")+unit("ou=a", "")+unit("ou=old", "")+unit("ou=x", ""), ""), "6 added")
+	wantText(t, load(t, 0, strings.ReplaceAll(unit("ou=a", ""), "\n", " \n"), ""), "Nothing to change")
 	save(t, "motto", "from a file")
 	motto, _ := filepath.Abs("motto")
 	changes := "dn: ou=a,o=Globus,c=US\nchangetype: modify\nadd: description\ndescription:< file://\n " + motto + "\n-\n\n" +
@@ -209,6 +210,8 @@ func TestImportMatrix(t *testing.T) {
 		",0,1,2\n0,0,1.5,2\n1,1.6,0.1,3\n2,2,,0\n":            "--hosts a,b,c",
 		"RTT\n\n;a;b;c\na;0;1,5;2\nb;1,6;0,1;3\nc;2;-;0\n":    "",
 		"hostname,a,b,c\na,0,1.5,2\nb,1.6,0.1,3\nc,2,,0\n":    "",
+		"On,Monday\n0,1.5,2\n1.6,0.1,3\n2,,0\n":               "--hosts a,b,c",
+		",A,B,C\na,0,1.5,2\nb,1.6,0.1,3\nc,2,,0\n":            "",
 		"a,b,c\n0,1.5,2\n1.6,0.1,3\n2,,0\n":                   "",
 		"a b c\na 0 1.5 2\nb 1.6 0.1 3\nc 2 - 0\n":            "",
 		"a,0,1.5,2\nb,1.6,0.1,3\nc,2,,0\n":                    "",

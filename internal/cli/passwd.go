@@ -17,6 +17,7 @@ func passwdCommand() *cobra.Command {
 		Short: "Hash a password for userPassword or the admin's password file",
 		Long: `Hash a password for userPassword or the admin's password file.
 The password is asked for twice on a terminal, or else read from standard input.`,
+		Example: "  mds passwd > admin.password",
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 {
 				return errors.New("passwd takes no arguments, which other users could see; type the password or pipe it in")

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -26,7 +25,7 @@ const (
 )
 
 func placeCommand() *cobra.Command {
-	var output, group string
+	output, group := "table", ""
 	var watch bool
 	cmd := &cobra.Command{
 		Use:   "place FILE",
@@ -40,14 +39,12 @@ no placement, and 3 if the search ended with neither a placement nor a proof.`,
 		Args:    cobra.ExactArgs(1),
 	}
 	server := remoteFlags(cmd, "")
-	cmd.Flags().StringVarP(&output, "output", "o", "table", "`format`: table, json, nodelist (for Slurm) or hostfile (for MPI)")
+	choiceFlag(cmd, &output, "output", "o", "`format`, the last two for Slurm and MPI", "table", "json", "nodelist", "hostfile")
 	cmd.Flags().StringVar(&group, "group", "", "in a nodelist or hostfile, only the group with this `name`")
 	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "keep going, and print each new best placement")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		hostsOnly := hostFormats[output] != nil
 		switch {
-		case !hostsOnly && output != "table" && output != "json":
-			return fmt.Errorf("--output takes table, json, nodelist or hostfile, not %q", output)
 		case hostsOnly && watch:
 			return errors.New("--watch needs --output table or json")
 		case !hostsOnly && group != "":
@@ -80,16 +77,7 @@ no placement, and 3 if the search ended with neither a placement nor a proof.`,
 
 // readQuery checks the query here too, because the server cannot name the file.
 func readQuery(cmd *cobra.Command, path string) ([]byte, error) {
-	source, name := cmd.InOrStdin(), "standard input"
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		source, name = file, path
-	}
-	query, err := io.ReadAll(io.LimitReader(source, placement.MaxQueryBytes+1))
+	query, name, err := readInput(cmd, path, placement.MaxQueryBytes)
 	if err != nil {
 		return nil, err
 	}

@@ -41,11 +41,21 @@ type exitStatus int
 
 func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
-// Run carries out one command line and returns the exit status.
-func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+func rootCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use:           "mds",
-		Short:         "An LDAP directory of hosts, and a broker that places groups of them",
+		Use:   "mds",
+		Short: "An LDAP directory of hosts, and a broker that places groups of them",
+		Long: `An LDAP directory of hosts, and a broker that places groups of them.
+
+Commands find the server and the login from their flags, then the environment,
+then --config, and otherwise use those of a plain "mds serve" in this folder.
+
+The exit status is 0 on success and 1 on an error. It is 2 if the answer is no
+(no placement, reservation or route), and 3 if a search ended undecided.`,
+		Example: `  mds demo
+  mds serve
+  mds import hosts.csv
+  mds search '(objectClass=GlobusHost)' cpuLoad1 freeMemory`,
 		Version:       server.Version(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
@@ -54,6 +64,29 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
+	polish(root)
+	return root
+}
+
+// polish has a command, and those below it, explain a wrong number of arguments, and complete file names only where they fit.
+func polish(cmd *cobra.Command) {
+	if check := cmd.Args; check != nil {
+		cmd.Args = func(cmd *cobra.Command, args []string) error {
+			if err := check(cmd, args); err != nil {
+				return fmt.Errorf("%w\nUsage: %s", err, cmd.UseLine())
+			}
+			return nil
+		}
+	}
+	completeFiles(cmd)
+	for _, below := range cmd.Commands() {
+		polish(below)
+	}
+}
+
+// Run carries out one command line and returns the exit status.
+func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	root := rootCommand()
 	root.SetArgs(append([]string{}, args...)) // cobra reads os.Args when given nil
 	root.SetIn(stdin)
 	root.SetOut(stdout)

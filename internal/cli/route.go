@@ -3,7 +3,6 @@ package cli
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"strings"
@@ -28,32 +27,24 @@ The exit status is 0 if a route is up, 1 on an error, and 2 if none is.`,
 	}
 	var query route.Query
 	server, flags := remoteFlags(cmd, ""), cmd.Flags()
-	output := flags.StringP("output", "o", "table", "`format`: table or json")
-	by := flags.String("by", string(route.Bandwidth), "`figure` to rank by: bandwidth, latency or spare")
+	output := outputFlag(cmd)
+	by := new(string(route.Bandwidth))
+	choiceFlag(cmd, by, "by", "", "`figure` to rank by", "bandwidth", "latency", "spare")
 	flags.StringSliceVar(&query.Prefer, "prefer", nil, "`names` of networks, link protocols or protocols to rank first")
 	flags.StringSliceVar(&query.Protocols, "protocol", nil, "`names` of the only protocols to show")
 	maxLoad := flags.Float64("max-load", 0, "`fraction` of its bandwidth past which a network is busy")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if *output != "table" && *output != "json" {
-			return fmt.Errorf("--output takes table or json, not %q", *output)
-		}
 		query.From, query.To, query.By = args[0], args[1], route.Order(*by)
 		if flags.Changed("max-load") {
 			query.MaxLoad = maxLoad
 		}
-		reply, err := server.call(cmd, http.MethodGet, "/v1/route?"+query.Encode(), nil)
+		var found route.Connectivity
+		err := server.ask(cmd, http.MethodGet, "/v1/route?"+query.Encode(), nil, &found)
 		if err != nil {
 			return err
 		}
-		defer reply.Body.Close()
-		var found route.Connectivity
-		if err := json.NewDecoder(reply.Body).Decode(&found); err != nil {
-			return fmt.Errorf("reading the server's answer: %w", err)
-		}
 		if *output == "json" {
-			encoder := json.NewEncoder(cmd.OutOrStdout())
-			encoder.SetIndent("", "  ")
-			err = encoder.Encode(found)
+			err = writeJSON(cmd.OutOrStdout(), found)
 		} else {
 			_, err = routeTable(&found).WriteTo(cmd.OutOrStdout())
 		}

@@ -42,7 +42,7 @@ nothing is no error.`,
 	choiceFlag(cmd, &scope, "scope", "", "`depth` below the base", "base", "one", "sub", "children")
 	limit := cmd.Flags().Uint("limit", 0, "the most `entries` to show; 0 is all")
 	sources := cmd.Flags().Bool("sources", false, "give the provider, TTL, scope and age of live values, in a table or JSON")
-	cmd.ValidArgsFunction = completeAttributes(server, "")
+	cmd.ValidArgsFunction = completeAttributes("")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		filter, attributes, err := searchArguments(args)
 		if err != nil {

@@ -27,7 +27,8 @@ func serveCommand() *cobra.Command {
 With no configuration, mds listens on loopback only (LDAP on port 2135, HTTP on
 8135), keeps its data and a random admin password in ./mds-data, and publishes
 this machine under o=Globus,c=US.`,
-		Args: noArgsButConfig,
+		Example: "  mds serve\n  mds serve --config /etc/mds/mds.yaml",
+		Args:    noArgsButConfig,
 	}
 	configFlag(cmd, &path)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

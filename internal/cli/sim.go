@@ -32,10 +32,11 @@ func studies() []sim.Study {
 
 func simCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "sim",
-		Short: "Try a policy or a deployment in simulation",
-		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		Use:     "sim",
+		Short:   "Try a policy or a deployment in simulation",
+		Example: "  mds sim negotiate\n  mds sim negotiate --show",
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	for _, study := range studies() {
 		cmd.AddCommand(studyCommand(study))
@@ -59,7 +60,8 @@ func studyCommand(study sim.Study) *cobra.Command {
 
 The preset, the SCENARIO file (YAML; - is standard input) and each --set are
 laid over a small built-in scenario, in that order. --show prints every key.`,
-		Args: cobra.MaximumNArgs(1),
+		Example: fmt.Sprintf("  mds sim %[1]s --show > scenario.yaml\n  mds sim %[1]s scenario.yaml --output csv", study.Name),
+		Args:    cobra.MaximumNArgs(1),
 	}
 	flags := cmd.Flags()
 	f.preset = "default"

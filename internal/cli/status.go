@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -18,7 +17,6 @@ import (
 )
 
 func statusCommand() *cobra.Command {
-	var output string
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show a running server's providers, bindings and sources",
@@ -26,30 +24,22 @@ func statusCommand() *cobra.Command {
 
 Only the admin sees the text of errors. Without --server and --user, the command
 logs in as the admin if it can read the configuration's password file.`,
-		Args: cobra.NoArgs,
+		Example: "  mds status\n  mds status --server https://mds.example.org:8135 --output json",
+		Args:    cobra.NoArgs,
 	}
 	r := remoteFlags(cmd, "")
-	cmd.Flags().StringVarP(&output, "output", "o", "table", "`format`: table or json")
+	output := outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if output != "table" && output != "json" {
-			return fmt.Errorf("--output takes table or json, not %q", output)
-		}
 		if r.user == "" && r.server == "" && canReadAdminPassword(r.config) {
 			r.user = adminUser
 		}
-		reply, err := r.call(cmd, http.MethodGet, "/v1/status", nil)
+		var status server.Status
+		err := r.ask(cmd, http.MethodGet, "/v1/status", nil, &status)
 		if err != nil {
 			return err
 		}
-		defer reply.Body.Close()
-		var status server.Status
-		if err := json.NewDecoder(reply.Body).Decode(&status); err != nil {
-			return fmt.Errorf("reading the server's answer: %w", err)
-		}
-		if output == "json" {
-			encoder := json.NewEncoder(cmd.OutOrStdout())
-			encoder.SetIndent("", "  ")
-			return encoder.Encode(status)
+		if *output == "json" {
+			return writeJSON(cmd.OutOrStdout(), status)
 		}
 		var text bytes.Buffer
 		writeStatus(&text, &status)

@@ -98,7 +98,8 @@ func startTaskCommand() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.Var(amountsFlag(request.Needs), "needs", needsUsage)
-	flags.StringVar((*string)(&request.Strategy), "strategy", string(allocation.Highest), "`name`: highest, lowest, slack or random")
+	request.Strategy = allocation.Highest
+	choiceFlag(cmd, (*string)(&request.Strategy), "strategy", "", "`name`", "highest", "lowest", "slack", "random")
 	flags.Var(amountsFlag(request.Slack), "slack", "what strategy slack aims to have to spare, as `ATTRIBUTE=NUMBER,...`")
 	flags.StringVar(&request.Application, "application", "", "the `name` that groups tasks for --colocate")
 	request.Colocate = flags.Bool("colocate", true, "let it share a host with other tasks of its application")

@@ -2,6 +2,7 @@ package importer
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -136,8 +137,14 @@ func (j *job) readRow(r row, columns []column, numbers *numbers) (host record, o
 	return host, len(j.faults.lines) == before
 }
 
+// commaVersion is what a spreadsheet with decimal commas makes of version 6.10.
+var commaVersion = regexp.MustCompile(`^\d+,\d+$`)
+
 func (c column) values(cell string, numbers *numbers) ([]string, error) {
 	values := csvcell.Decode(cell)
+	if commaVersion.MatchString(cell) && strings.HasSuffix(strings.ToLower(c.Type.Name()), "version") {
+		return []string{strings.Replace(cell, ",", ".", 1)}, nil
+	}
 	if !c.Type.Numeric() {
 		return values, nil
 	}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"regexp"
 	"slices"
+	"strings"
 
 	"example.org/mds/dit"
 	"example.org/mds/internal/backup"
@@ -69,6 +70,7 @@ func (j *job) resolve(written *ldif.Record, dn schema.DN) record {
 			j.faults.add(at(a.Line, 0), j.unknownAttribute(a.Name))
 			return
 		}
+		trimStraySpaces(description.Type, a.Values)
 		// An attribute can come twice under its aliases.
 		if i := find(r.fields, description); i >= 0 && r.change == ldif.Content {
 			r.fields[i].Values, r.fields[i].lines = slices.Concat(r.fields[i].Values, a.Values), slices.Concat(r.fields[i].lines, a.Lines)
@@ -100,6 +102,17 @@ func (j *job) resolve(written *ldif.Record, dn schema.DN) record {
 		}
 	}
 	return r
+}
+
+// trimStraySpaces drops the spaces after a value whose syntax has no place for them, such as a number.
+func trimStraySpaces(t *schema.AttributeType, values []string) {
+	for i, value := range values {
+		if trimmed := strings.TrimRight(value, " \t"); trimmed != value {
+			if _, err := t.Check(value); err != nil {
+				values[i] = trimmed
+			}
+		}
+	}
 }
 
 func (j *job) newName(written *ldif.Record, dn schema.DN) (schema.DN, error) {

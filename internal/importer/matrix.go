@@ -64,8 +64,8 @@ func layOut(rows []row) (m matrix) {
 			m.from = append(m.from, r.cells[0])
 		}
 	}
-	// A title has one cell, and a header more.
-	if first > 0 && len(rows[first-1].cells) > 1 {
+	// A title has one cell, and a remark such as "Measured, in May" fewer than a header.
+	if first > 0 && len(rows[first-1].cells) > 1 && (m.skip == 1 || len(rows[first-1].cells) >= len(m.rows[0].cells)) {
 		m.to, m.header = rows[first-1].cells, rows[first-1].line
 		// Some tools write no corner cell.
 		if m.skip == 1 && !slices.Equal(m.to, m.from) {
@@ -144,12 +144,15 @@ func (j *job) readMatrix(rows []row, separator rune) {
 		return
 	}
 	j.measured = j.schema.Type(cmp.Or(j.Metric, "latency") + "To")
-	seen := map[string]bool{}
+	seen, spelling := map[string]bool{}, map[string]string{}
+	for _, name := range m.from {
+		spelling[strings.ToLower(name)] = name
+	}
 	for i, name := range m.to {
 		if _, err := j.hostDN(name); err != nil || name == "" || seen[strings.ToLower(name)] {
 			j.faultf(at(m.header, i+m.skip+1), "%.80q is not a host name, or names an earlier column too", name)
 		}
-		seen[strings.ToLower(name)] = true
+		seen[strings.ToLower(name)], m.to[i] = true, cmp.Or(spelling[strings.ToLower(name)], name)
 	}
 	numbers, known := j.newNumbers(separator), j.hostsByName()
 	for _, r := range m.rows {
