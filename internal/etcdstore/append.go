@@ -20,13 +20,15 @@ func (s *Store) Append(ctx context.Context, commit []byte, whole func() []byte) 
 		Seq: s.at.Seq + 1, Token: s.id + "-" + strconv.Itoa(s.commits), After: s.at.Token,
 		Weight: s.at.Weight + commitWeight + int64(len(commit)),
 	}
+	var revision int64
+	var err error
 	if len(commit) > maxInline {
-		if err := s.putParts(ctx, s.commitParts(h), commit); err != nil {
-			return err
-		}
-		h.Staged, commit = len(commit), nil
+		h.Staged = len(commit)
+		err, commit = s.stage(ctx, h, commit), nil
 	}
-	revision, err := s.flip(ctx, h, commit)
+	if err == nil {
+		revision, err = s.flip(ctx, h, commit)
+	}
 	if errors.Is(err, journal.ErrBehind) && h.Staged > 0 {
 		// If this fails, the next checkpoint removes them.
 		_, _ = s.txn(ctx, clientv3.OpDelete(s.commitParts(h), clientv3.WithPrefix()))
@@ -41,6 +43,33 @@ func (s *Store) Append(ctx context.Context, commit []byte, whole func() []byte) 
 	return nil
 }
 
+// stage stores a large commit's parts. Each renews a claim, so that others
+// neither overtake the commit nor fill etcd with rivals of it.
+func (s *Store) stage(ctx context.Context, h header, commit []byte) error {
+	s.turns.losses = max(s.turns.losses, maxDoublings)
+	for put := range putParts(s.commitParts(h), commit) {
+		reply, err := s.txnIf(ctx, s.atHead(), []clientv3.Op{put, s.putClaim(), s.getClaims()}, []clientv3.Op{s.putClaim()})
+		if err != nil {
+			return err
+		}
+		if !reply.Succeeded {
+			return journal.ErrBehind
+		}
+		if s.turns.note(found(reply, 2)); len(s.ahead()) > 0 {
+			return journal.ErrBehind
+		}
+	}
+	return nil
+}
+
+// atHead holds if no commit follows the position.
+func (s *Store) atHead() []clientv3.Cmp {
+	return []clientv3.Cmp{
+		clientv3.Compare(clientv3.Value(s.key(headKey)), "=", s.at.String()),
+		clientv3.Compare(clientv3.Value(s.key(formatKey)), "=", strconv.Itoa(journal.Format)),
+	}
+}
+
 // flip makes a commit the head, and returns the revision at which it did.
 //
 // Only one commit can follow the position. So a try that got no answer is safe
@@ -50,15 +79,10 @@ func (s *Store) flip(ctx context.Context, h header, inline []byte) (revision int
 	tries := 0
 	if err := s.try(ctx, func(ctx context.Context) (err error) {
 		tries++
-		reply, err = s.client.Txn(ctx).If(
-			clientv3.Compare(clientv3.Value(s.key(headKey)), "=", s.at.String()),
-			clientv3.Compare(clientv3.Value(s.key(formatKey)), "=", strconv.Itoa(journal.Format)),
-		).Then(
+		reply, err = s.client.Txn(ctx).If(s.atHead()...).Then(
 			clientv3.OpPut(s.key(headKey), h.String()), clientv3.OpPut(s.logKey(h.Seq), h.String()+string(inline)),
 			clientv3.OpDelete(s.claimKey()), s.getClaims(),
-		).Else(
-			clientv3.OpPut(s.claimKey(), s.turns.patience().String()), clientv3.OpGet(s.logKey(h.Seq)),
-		).Commit()
+		).Else(s.putClaim(), clientv3.OpGet(s.logKey(h.Seq))).Commit()
 		return err
 	}); err != nil {
 		return 0, err

@@ -54,8 +54,10 @@ func (s *Store) checkpoint(ctx context.Context, former, at header, whole func() 
 	}
 	data := whole()
 	at.Staged = len(data)
-	if err := s.putParts(ctx, s.checkpointParts(at), data); err != nil {
-		return err
+	for put := range putParts(s.checkpointParts(at), data) {
+		if _, err := s.txn(ctx, put); err != nil {
+			return err
+		}
 	}
 	// A later checkpoint would have removed the commit. The ranges also take what killed servers left.
 	reply, err = s.txnIf(ctx,

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"strconv"
 
@@ -103,15 +104,16 @@ func (s *Store) checkFormat(text []byte) error {
 	return nil
 }
 
-func (s *Store) putParts(ctx context.Context, prefix string, data []byte) error {
-	n := 0
-	for part := range slices.Chunk(data, partBytes) {
-		if _, err := s.txn(ctx, clientv3.OpPut(prefix+strconv.Itoa(n), string(part))); err != nil {
-			return err
+func putParts(prefix string, data []byte) iter.Seq[clientv3.Op] {
+	return func(yield func(clientv3.Op) bool) {
+		n := 0
+		for part := range slices.Chunk(data, partBytes) {
+			if !yield(clientv3.OpPut(prefix+strconv.Itoa(n), string(part))) {
+				return
+			}
+			n++
 		}
-		n++
 	}
-	return nil
 }
 
 func (s *Store) getParts(ctx context.Context, prefix string, size int, revision int64) ([]byte, error) {

@@ -191,6 +191,9 @@ func TestABusyServerDoesNotStarveASlowOne(t *testing.T) {
 			t.Error(err)
 		}
 	}
+	if err := slow.Update(t.Context(), admin, addMany(10)); err != nil {
+		t.Error(err)
+	}
 	finished.Store(true)
 	writers.Wait()
 	if got, want := count(slow.latest(t)), fmt.Sprint(writes.Load()+3); got != want {

@@ -24,7 +24,7 @@ const (
 type turns struct {
 	// claims are in the order of their making.
 	claims []claim
-	// losses counts the races lost since this store last had no claim.
+	// losses counts the races lost since this store last had no claim. Staging counts as many.
 	losses int
 }
 
@@ -42,7 +42,22 @@ func (s *Store) getClaims() clientv3.Op {
 	return clientv3.OpGet(s.key(turnPrefix), clientv3.WithPrefix())
 }
 
-func (t *turns) patience() time.Duration { return firstPatience << min(t.losses, maxDoublings) }
+func (s *Store) putClaim() clientv3.Op {
+	return clientv3.OpPut(s.claimKey(), (firstPatience << min(s.turns.losses, maxDoublings)).String())
+}
+
+// ahead returns the live claims that are older than this store's, if it has one.
+func (s *Store) ahead() (claims []claim) {
+	for _, c := range s.turns.claims {
+		if c.key == s.claimKey() {
+			break
+		}
+		if !c.lapsed {
+			claims = append(claims, c)
+		}
+	}
+	return claims
+}
 
 func (t *turns) note(keys []*mvccpb.KeyValue) {
 	var claims []claim
@@ -62,15 +77,16 @@ func (t *turns) index(c claim) int {
 
 // Yield implements [journal.Journal].
 func (s *Store) Yield(ctx context.Context, apply func(journal.News) error) error {
-	for _, c := range slices.Clone(s.turns.claims) {
-		if c.key == s.claimKey() {
-			break
-		}
+	for _, c := range s.ahead() {
 		for late := time.After(c.patience); s.turns.index(c) >= 0; {
 			select {
 			case <-s.bell:
 				if err := s.Read(ctx, apply); err != nil {
 					return err
+				}
+				if i := s.turns.index(c); i >= 0 && s.turns.claims[i].renewed != c.renewed {
+					c = s.turns.claims[i]
+					late = time.After(c.patience)
 				}
 			case <-late:
 				s.turns.claims[s.turns.index(c)].lapsed = true

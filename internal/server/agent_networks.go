@@ -16,11 +16,12 @@ const networksPause = 100 * time.Millisecond
 // and image, for as long as one does. They hold only what their names say, so
 // no agent decides anything for the others.
 func (s *Server) keepNetworks(ctx context.Context) {
-	members, seen := map[string]int{}, s.tree.Snapshot()
+	// A server that joins a cluster finds agents' entries there already, so it counts from nothing.
+	var seen *dit.Snapshot
+	members, touched := map[string]int{}, map[string]schema.DN{}
 	link := s.schema.Type("networkImage")
 	for {
 		changed, now := s.tree.Changed(), s.tree.Snapshot()
-		touched := map[string]schema.DN{}
 		count := func(e *dit.Entry, by int) {
 			if e == nil || !e.Dynamic() {
 				return
@@ -42,6 +43,8 @@ func (s *Server) keepNetworks(ctx context.Context) {
 		for key, image := range touched {
 			if err := s.settleSubnet(ctx, image, members[key] > 0); err != nil && ctx.Err() == nil {
 				s.log.Warn("cannot keep the network of agents' interfaces", "dn", image.String(), "error", err)
+			} else {
+				delete(touched, key) // or else the next change tries it again
 			}
 			if members[key] == 0 {
 				delete(members, key)
