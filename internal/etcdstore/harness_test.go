@@ -6,6 +6,7 @@ import (
 	"io"
 	"log/slog"
 	"net"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -123,11 +124,14 @@ func dump(s *dit.Snapshot) string {
 		for _, attribute := range selection.Attributes(e, access) {
 			fmt.Fprintf(&text, "%s: %s\n", attribute, strings.Join(attribute.Values, " | "))
 		}
+		var notes []string
 		for n := range s.Notes(e.ID()) {
 			if about := s.Entry(n.About); about != nil {
-				fmt.Fprintf(&text, "note on %s: %s %q %d\n", about.DN(), n.Type.Name(), n.Values, n.Written.UnixMicro())
+				notes = append(notes, fmt.Sprintf("note on %s: %s %q %d\n", about.DN(), n.Type.Name(), n.Values, n.Written.UnixMicro()))
 			}
 		}
+		slices.Sort(notes) // they come in the order of IDs, which are each server's own
+		text.WriteString(strings.Join(notes, ""))
 	}
 	return fmt.Sprintln(text.String(), s.LastWrite().UnixMicro())
 }

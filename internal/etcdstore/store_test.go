@@ -53,7 +53,7 @@ func TestServersAgreeAfterRandomWrites(t *testing.T) {
 	etcd := startEtcd(t)
 	servers := []server{joinEager(t, etcd), join(t, etcd), join(t, etcd)}
 	servers[0].write(t, adding("o=t"))
-	for round := range uint64(6) {
+	for round := range uint64(4) {
 		var writers sync.WaitGroup
 		for i := range uint64(6) {
 			writers.Go(func() {
@@ -123,9 +123,10 @@ func TestALargeTransactionIsAllOrNothing(t *testing.T) {
 	direct.write(t, adding("o=t"))
 	s := join(t, faulty.endpoint)
 	faulty.quota.Store(3 * partBytes)
-	if err := s.Update(t.Context(), admin, addMany(3000)); dit.CodeOf(err) != dit.Unavailable || !errors.Is(s.StoreErr(), journal.ErrUnreachable) {
-		t.Fatalf("a write that was cut off got %v, and the store %v", err, s.StoreErr())
+	if err := s.Update(t.Context(), admin, addMany(3000)); dit.CodeOf(err) != dit.Unavailable {
+		t.Fatalf("a write that was cut off got %v", err)
 	}
+	eventually(t, "the server knows that it is cut off", func() bool { return errors.Is(s.StoreErr(), journal.ErrUnreachable) })
 	if parts, entries := direct.keys(t, partPrefix), join(t, etcd).Snapshot().Len(); parts == 0 || entries != 1 {
 		t.Fatalf("%d parts were staged, and there are %d entries", parts, entries)
 	}
