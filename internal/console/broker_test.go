@@ -1,7 +1,6 @@
 package console_test
 
 import (
-	"context"
 	"log/slog"
 	"net/http"
 	"os"
@@ -43,7 +42,7 @@ func TestABrokerThatNeedsALoginShowsNothingWithoutOne(t *testing.T) {
 	}
 }
 
-func testBroker(t *testing.T, browser context.Context, _ *server.Server) {
+func testBroker(t *testing.T, browser chromium, _ *server.Server) {
 	p := openTab(t, browser, serveBroker(t, serve(t, rootLDIF+adaLDIF+hostLDIF("a", "site: lab"), "")), "")
 	p.shows("main", "This server needs a login")
 	p.click("main .empty button")

@@ -18,8 +18,10 @@ import (
 	"example.org/mds/internal/testpeer"
 )
 
+type chromium struct{ ctx context.Context }
+
 // startBrowser starts a Chromium that can reach only loopback.
-func startBrowser(t *testing.T) context.Context {
+func startBrowser(t *testing.T) chromium {
 	t.Helper()
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(testpeer.Program(t, "chromium")), chromedp.DisableGPU,
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
@@ -32,7 +34,7 @@ func startBrowser(t *testing.T) context.Context {
 	ctx, stop = chromedp.NewContext(ctx)
 	t.Cleanup(stop)
 	check(t, chromedp.Do(ctx))
-	return ctx
+	return chromium{ctx}
 }
 
 // A tab fails its test if the page logs anything, but for the failed requests that the test provokes.
@@ -41,9 +43,9 @@ type tab struct {
 	ctx context.Context
 }
 
-func openTab(t *testing.T, browser context.Context, s *server.Server, address string, provoked ...string) tab {
+func openTab(t *testing.T, browser chromium, s *server.Server, address string, provoked ...string) tab {
 	t.Helper()
-	ctx, closeTab := chromedp.NewContext(browser)
+	ctx, closeTab := chromedp.NewContext(browser.ctx)
 	check(t, chromedp.Do(ctx))
 	messages := chromedp.Console(ctx)
 	var reading sync.WaitGroup

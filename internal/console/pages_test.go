@@ -1,7 +1,6 @@
 package console_test
 
 import (
-	"context"
 	"fmt"
 	"net/url"
 	"strings"
@@ -30,7 +29,7 @@ attributes:
 `)
 	for _, test := range []struct {
 		name string
-		run  func(*testing.T, context.Context, *server.Server)
+		run  func(*testing.T, chromium, *server.Server)
 	}{
 		{"browsing", testBrowsing}, {"keyboard", testKeyboard}, {"placement", testPlacement}, {"login", testLogin},
 		{"broker", testBroker}, {"timeline", testTimeline}, {"narrow and dark", testNarrowAndDark}, {"markup", testMarkup}, {"empty and failed", testEmptyAndFailed},
@@ -39,7 +38,7 @@ attributes:
 	}
 }
 
-func testBrowsing(t *testing.T, browser context.Context, grid *server.Server) {
+func testBrowsing(t *testing.T, browser chromium, grid *server.Server) {
 	p := openTab(t, browser, grid, "directory?dn="+url.QueryEscape(node01), "400", "404")
 	p.shows("#detail", "local90 sglobal", "cpuCount")
 	p.shows("[aria-selected]", "node01.chicago.example", "eth0")
@@ -71,7 +70,7 @@ func testBrowsing(t *testing.T, browser context.Context, grid *server.Server) {
 	p.shows(".wiring", "node09.chicago")
 }
 
-func testKeyboard(t *testing.T, browser context.Context, grid *server.Server) {
+func testKeyboard(t *testing.T, browser chromium, grid *server.Server) {
 	p := openTab(t, browser, grid, "directory")
 	p.await(`document.querySelector("[aria-selected]")`)
 	p.press(kb.Tab)
@@ -88,7 +87,7 @@ func testKeyboard(t *testing.T, browser context.Context, grid *server.Server) {
 	p.shows(".readout", "0.2 ms", "node01.berkeley.example")
 }
 
-func testPlacement(t *testing.T, browser context.Context, grid *server.Server) {
+func testPlacement(t *testing.T, browser chromium, grid *server.Server) {
 	p := openTab(t, browser, grid, "placement", "400")
 	p.shows("#answer", "optimal", "Penalty by rule", "at most 2 per site")
 	p.await(`document.querySelectorAll(".map .chosen.group-0").length === 4 && document.querySelectorAll(".map .chosen.group-1").length === 2`)
@@ -112,7 +111,7 @@ func testPlacement(t *testing.T, browser context.Context, grid *server.Server) {
 	p.shows("#answer [role=alert]", `did you mean "size"`)
 }
 
-func testLogin(t *testing.T, browser context.Context, grid *server.Server) {
+func testLogin(t *testing.T, browser chromium, grid *server.Server) {
 	p := openTab(t, browser, grid, "topology", "401")
 	p.await(`document.querySelectorAll(".map .site").length === 7`)
 	p.click("#account")
@@ -126,7 +125,7 @@ func testLogin(t *testing.T, browser context.Context, grid *server.Server) {
 	p.await(`document.querySelector(".map") && !document.body.textContent.includes("geneva")`)
 }
 
-func testTimeline(t *testing.T, browser context.Context, _ *server.Server) {
+func testTimeline(t *testing.T, browser chromium, _ *server.Server) {
 	s := serve(t, rootLDIF+adaLDIF+hostLDIF("a", "idleCpu: 900")+hostLDIF("b", "idleCpu: 500"), "broker: {window: 100ms, sample: 20ms}")
 	type task struct{ Host string }
 	awaitHost := func(name string) {
@@ -151,7 +150,7 @@ func testTimeline(t *testing.T, browser context.Context, _ *server.Server) {
 	p.shows(".chart", "upgrade", "confirmed", "1 host · 3 h")
 }
 
-func testNarrowAndDark(t *testing.T, browser context.Context, grid *server.Server) {
+func testNarrowAndDark(t *testing.T, browser chromium, grid *server.Server) {
 	p := openTab(t, browser, grid, "directory?dn="+url.QueryEscape(node01))
 	const red = `getComputedStyle(document.body).backgroundColor.match(/\d+/)[0]`
 	p.preferScheme("light")
@@ -165,7 +164,7 @@ func testNarrowAndDark(t *testing.T, browser context.Context, grid *server.Serve
 	}
 }
 
-func testMarkup(t *testing.T, browser context.Context, _ *server.Server) {
+func testMarkup(t *testing.T, browser chromium, _ *server.Server) {
 	const markup = `"><img src=x onerror=alert(1)>,é`
 	name := ldap.EscapeDN(markup)
 	host, network := "hn="+name+","+demo.Suffix, "nn="+name+","+demo.Suffix
@@ -197,7 +196,7 @@ networkAddress: %[1]s
 	}
 }
 
-func testEmptyAndFailed(t *testing.T, browser context.Context, _ *server.Server) {
+func testEmptyAndFailed(t *testing.T, browser chromium, _ *server.Server) {
 	s := serve(t, rootLDIF, "")
 	p := openTab(t, browser, s, "nowhere", "ERR_CONNECTION_REFUSED")
 	for i, want := range []string{"There are no hosts", "organization", "There are no hosts", "No latency", "infeasible", "need a login"} {

@@ -50,7 +50,10 @@ func (r *reader) search(q dit.Query, wanted ...*schema.AttributeType) iter.Seq[r
 		snapshot := r.session.Read(r.waiting, &q, func(t *schema.AttributeType) bool { return slices.Contains(wanted, t) })
 		access := snapshot.Access(r.who)
 		cursor := access.Cursor(r.ctx, &q)
-		for e := cursor.Next(r.ctx); e != nil && yield(record{e, access}); e = cursor.Next(r.ctx) {
+		for e := cursor.Next(r.ctx); e != nil; e = cursor.Next(r.ctx) {
+			if !yield(record{e, access}) {
+				return
+			}
 		}
 	}
 }

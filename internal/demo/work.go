@@ -17,7 +17,7 @@ func book(ctx context.Context, admin *client.Client) error {
 		return &placement.Query{Groups: []placement.Group{{Name: name, Size: size, Filter: "(&(site=" + site + ")(cpuLoad1>=5))"}}}
 	}
 	const hour = placement.Duration(time.Hour)
-	inHours := func(n time.Duration) time.Time { return time.Now().Truncate(time.Hour).Add(n * time.Hour) }
+	inHours := func(n int) time.Time { return time.Now().Truncate(time.Hour).Add(time.Duration(n) * time.Hour) }
 	for _, request := range []allocation.ReservationRequest{
 		{Query: hosts("training", 4, "berkeley"), Duration: 5 * hour},
 		{Query: hosts("nightly-build", 6, "amsterdam"), Duration: 2 * hour, NotBefore: inHours(3)},

@@ -42,10 +42,11 @@ func parse(s *schema.Schema, text string) (*request, error) {
 			return nil, fmt.Errorf("%s is given twice", key)
 		}
 	}
-	r, known := new(request), false
-	if r.Scope, known = scopes[strings.ToLower(values.Get("scope"))]; !known {
+	scope, known := scopes[strings.ToLower(values.Get("scope"))]
+	if !known {
 		return nil, errors.New("scope must be base, one, sub or children")
 	}
+	r := &request{Query: dit.Query{Scope: scope}}
 	if r.Base, err = s.ParseDN(values.Get("base")); err != nil {
 		return nil, fmt.Errorf("base: %w", err)
 	}
