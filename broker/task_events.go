@@ -92,36 +92,50 @@ func (f *taskFeed) next() (events []allocation.TaskEvent, changed <-chan struct{
 	var records []*ledger.Record
 	after := f.after
 	f.broker.ledger.View(func(s *ledger.State) {
+		records, err = f.sources(s)
 		changed, f.after = s.Changed, s.Revision
-		news := func(r *ledger.Record) bool {
-			return r != nil && r.Task != nil && r.Revision > after && (after >= 0 || r.Open())
-		}
-		if f.name == "" {
-			for _, r := range recordsOf(s, f.who) {
-				if news(r) {
-					records = append(records, r)
-				}
-			}
-			return
-		}
-		r := s.Records[ledger.Key{Task: f.name}]
-		if !r.Open() && !news(r) {
-			err = errNoTask(f.name)
-			return
-		}
-		err, f.over = checkOwner(f.who, r), !r.Open()
-		if err == nil && news(r) {
-			records = append(records, r)
-		}
 	})
 	reveals := f.broker.revealer(f.who)
 	for _, r := range records {
 		for _, e := range r.Task.Events {
-			if after >= 0 && e.ID > after || e.ID == r.Task.Last().ID {
+			if after >= 0 && e.ID > after || after < 0 && e.ID == r.Task.Last().ID {
 				events = append(events, showEvent(r, e, reveals))
 			}
 		}
 	}
 	slices.SortFunc(events, func(a, b allocation.TaskEvent) int { return cmp.Compare(a.ID, b.ID) })
 	return events, changed, err
+}
+
+// hasNews reports whether a record is a task with an event to send.
+func (f *taskFeed) hasNews(r *ledger.Record) bool {
+	return r != nil && r.Task != nil && r.Revision > f.after && r.Task.Last().ID > f.after && (f.after >= 0 || r.Open())
+}
+
+// sources returns the tasks that have news.
+func (f *taskFeed) sources(s *ledger.State) (records []*ledger.Record, err error) {
+	if f.name == "" {
+		for _, r := range recordsOf(s, f.who) {
+			if f.hasNews(r) {
+				records = append(records, r)
+			}
+		}
+		return records, nil
+	}
+	r := s.Records[ledger.Key{Task: f.name}]
+	if f.after >= 0 && (r == nil || r.Task.Events[0].ID > f.after) {
+		// The name may have passed to another task. The stream is of the first that was removed after its last event.
+		for _, old := range recordsOf(s, f.who) {
+			if f.hasNews(old) && !old.Open() && old.Task.Name == f.name && (r == nil || old.Task.Last().ID < r.Task.Last().ID) {
+				r = old
+			}
+		}
+	}
+	if !r.Open() && !f.hasNews(r) {
+		return nil, errNoTask(f.name)
+	}
+	if err, f.over = checkOwner(f.who, r), !r.Open(); err != nil || !f.hasNews(r) {
+		return nil, err
+	}
+	return []*ledger.Record{r}, nil
 }

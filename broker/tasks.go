@@ -3,6 +3,7 @@ package broker
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"net/http"
 	"net/url"
@@ -68,15 +69,15 @@ func (w *warden) start(ctx context.Context, draft ledger.Record) (record *ledger
 	if err := w.look(ctx, slices.Collect(maps.Keys(draft.Task.Needs))); err != nil {
 		return nil, err
 	}
-	err = w.broker.commit(ctx, func(s *ledger.State) (_ []ledger.Edit, err error) {
+	err = w.broker.commit(ctx, func(s *ledger.State) (edits []ledger.Edit, err error) {
 		if record, err = w.broker.admitTask(s, &draft); record != nil || err != nil {
 			return nil, err
 		}
 		at, k := now(), w.broker.bookedIn(s, w.sight.scope)
 		record = new(draft)
 		record.Task = &ledger.Task{TaskRequest: draft.Task.TaskRequest, Created: at}
-		if removed := s.Records[draft.Key]; removed != nil && removed.Who.DN.Equal(draft.Who.DN) {
-			record.Task.Events = removed.Task.Events // for a stream that has yet to hear of the removal
+		if removed := s.Records[draft.Key]; removed != nil {
+			edits = append(edits, setAside(*removed))
 		}
 		w.follow(s)
 		w.unsure[draft.Key.Task] = true
@@ -85,9 +86,15 @@ func (w *warden) start(ctx context.Context, draft ledger.Record) (record *ledger
 		} else {
 			record.Task.Events = withEvent(record.Task.Events, ledger.Event{Time: at, Kind: "created", State: allocation.Waiting})
 		}
-		return []ledger.Edit{{Key: record.Key, Record: record}}, nil
+		return append(edits, ledger.Edit{Key: record.Key, Record: record}), nil
 	})
 	return record, err
+}
+
+// setAside frees the name of a removed task, and keeps its record for late streams and retries under a key that no
+// task can have.
+func setAside(r ledger.Record) ledger.Edit {
+	return ledger.Edit{Key: ledger.Key{Task: fmt.Sprint("~", r.Revision)}, Record: &r}
 }
 
 // admitTask returns what an earlier try of a request made, or else checks the name and the owner's limit.
@@ -130,7 +137,7 @@ func showTask(r *ledger.Record, reveals func(allocation.ReservedHost) bool, at t
 }
 
 func showEvent(r *ledger.Record, e ledger.Event, reveals func(allocation.ReservedHost) bool) allocation.TaskEvent {
-	shown := allocation.TaskEvent{ID: e.ID, Task: r.Key.Task, Time: e.Time, Kind: e.Kind, State: e.State, Cause: e.Cause}
+	shown := allocation.TaskEvent{ID: e.ID, Task: r.Task.Name, Time: e.Time, Kind: e.Kind, State: e.State, Cause: e.Cause}
 	if reveals(e.Host) {
 		shown.Host = e.Host.Name
 	}

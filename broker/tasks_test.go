@@ -99,6 +99,33 @@ func TestTasksFitTogetherAndOutliveTheirBroker(t *testing.T) {
 	})
 }
 
+func TestRemovalOutlastsTheReuseOfAName(t *testing.T) {
+	const web = "{name: web, needs: {idleCpu: 2000}}"
+	for _, heir := range []dit.Identity{ada, bob} {
+		synctest.Test(t, func(t *testing.T) {
+			g := newSite(t)
+			g.addHost("a", "idleCpu: 4000")
+			d := g.desk(Options{})
+			first := d.with("Idempotency-Key", "k")
+			first.start(web)
+			d.expect(204, "DELETE /v1/tasks/web", "")
+			d.as(heir).start(web)
+
+			late := d.with("Last-Event-ID", "1")
+			same(t, "the task's stream", late.events("/v1/tasks/web/events"), "2 removed")
+			same(t, "the admin's stream", late.as(admin).events("/v1/task-events"), "2 removed; 4 placed a")
+			mentions(t, late.events("/v1/task-events"), "2 removed")
+			same(t, "a stream that has heard", d.as(admin).with("Last-Event-ID", "2").events("/v1/task-events"), "4 placed a")
+			same(t, "the heir's stream", d.as(heir).events("/v1/tasks/web/events"), "4 placed a")
+
+			d.as(heir).expect(204, "DELETE /v1/tasks/web", "")
+			first.expect(410, "POST /v1/tasks", web)
+			pass(3 * time.Hour)
+			same(t, "entries once all is over", g.entries(), 0)
+		})
+	}
+}
+
 func TestEligibilityStatistics(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := newSite(t)

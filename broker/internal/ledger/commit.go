@@ -134,7 +134,7 @@ func numbered(e Edit, from, to int64) edit {
 		return edit{e, from, 0}
 	}
 	r.Key, r.Revision, r.Owner, r.Admin = e.Key, to, r.Who.DN.String(), r.Who.Admin
-	if r.Task != nil {
+	if r.Task != nil && r.Task.Last().ID == 0 {
 		r.Task.Events[len(r.Task.Events)-1].ID = to
 	}
 	return edit{e, from, to}
