@@ -147,9 +147,10 @@ func sweep(s *ledger.State, at time.Time) (edits []ledger.Edit, due time.Time) {
 	}
 	for _, records := range s.ByOwner {
 		var finished []*ledger.Record
+		hosts := 0
 		for _, r := range records {
 			if ends := r.Ends(); !ends.IsZero() && !ends.After(at) {
-				finished = append(finished, r)
+				finished, hosts = append(finished, r), hosts+r.Hosts()
 			} else if r.Reservation != nil {
 				expect(ends)
 			}
@@ -161,11 +162,12 @@ func sweep(s *ledger.State, at time.Time) (edits []ledger.Edit, due time.Time) {
 			}
 		}
 		excess := len(finished) - maxFinished
-		if excess > 0 {
+		if excess > 0 || hosts > maxOwnedHosts {
 			slices.SortFunc(finished, func(a, b *ledger.Record) int { return a.Ends().Compare(b.Ends()) })
 		}
 		for i, r := range finished {
-			expire(r.Key, r.Ends().Add(keepFinished*time.Duration(count(i >= excess))))
+			expire(r.Key, r.Ends().Add(keepFinished*time.Duration(count(i >= excess && hosts <= maxOwnedHosts))))
+			hosts -= r.Hosts()
 		}
 	}
 	return edits, due

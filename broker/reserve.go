@@ -19,7 +19,7 @@ import (
 const (
 	// horizon is how far ahead a reservation may end.
 	horizon = 10 * 366 * 24 * time.Hour
-	// maxOwnedHosts bounds the hosts in all of one owner's reservations.
+	// maxOwnedHosts bounds the hosts in all of one owner's unfinished reservations, and again in its finished ones.
 	maxOwnedHosts = 100_000
 	// searchBudget is how long one request may search, over all of its steps, while others wait behind it.
 	searchBudget = 20 * time.Second
@@ -135,7 +135,9 @@ func (b *Broker) tryReserve(ctx context.Context, k *booking) (record *ledger.Rec
 		return record, err
 	}
 	slots, reservation, err := b.findSlots(ctx, k)
-	if err != nil {
+	if _, refused := errors.AsType[*allocation.Refusal](err); refused && k.record.Idempotency != "" && !k.DryRun {
+		return b.unlessBooked(ctx, k, err)
+	} else if err != nil {
 		return nil, err
 	}
 	granted := k.record
@@ -157,6 +159,24 @@ func (b *Broker) tryReserve(ctx context.Context, k *booking) (record *ledger.Rec
 	return record, err
 }
 
+// unlessBooked returns a refusal only if no other try of the request has been granted, which may be what is in the way.
+func (b *Broker) unlessBooked(ctx context.Context, k *booking, refusal error) (*ledger.Record, error) {
+	if err := b.ledger.Expect(ctx, k.record.Key); err != nil {
+		return nil, unconfirmed(err)
+	}
+	if earlier := b.ledger.Get(k.record.Key); earlier != nil {
+		return earlier, k.checkRetry(earlier)
+	}
+	return nil, refusal
+}
+
+func (k *booking) checkRetry(earlier *ledger.Record) error {
+	if earlier.Request != "" && earlier.Request != k.record.Request {
+		return errKeyReused
+	}
+	return checkAlive(earlier, time.Now())
+}
+
 // now is as precise as the times that are stored and shown.
 func now() time.Time { return time.Now().UTC().Truncate(time.Millisecond) }
 
@@ -164,10 +184,7 @@ func now() time.Time { return time.Now().UTC().Truncate(time.Millisecond) }
 func (b *Broker) admit(s *ledger.State, k *booking) (*ledger.Record, error) {
 	at := time.Now()
 	if earlier := s.Records[k.record.Key]; earlier != nil {
-		if earlier.Request != "" && earlier.Request != k.record.Request {
-			return nil, errKeyReused
-		}
-		return earlier, checkAlive(earlier, at)
+		return earlier, k.checkRetry(earlier)
 	}
 	if k.record.Who.Admin {
 		return nil, nil
@@ -177,12 +194,7 @@ func (b *Broker) admit(s *ledger.State, k *booking) (*ledger.Record, error) {
 		if r.Reservation == nil || !r.Ends().After(at) || !r.Open() {
 			continue
 		}
-		reservations, holds = reservations+1, holds+count(!r.Reservation.Lapses.IsZero())
-		for _, step := range r.Reservation.Steps {
-			for _, group := range step.Groups {
-				hosts += len(group.Hosts)
-			}
-		}
+		reservations, holds, hosts = reservations+1, holds+count(!r.Reservation.Lapses.IsZero()), hosts+r.Hosts()
 	}
 	for _, step := range k.steps {
 		for _, group := range step.Query.Groups {

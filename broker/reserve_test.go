@@ -1,16 +1,20 @@
 package broker
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"example.org/mds/allocation"
+	"example.org/mds/broker/internal/ledger"
 	"example.org/mds/dit"
 	"example.org/mds/placement"
+	"example.org/mds/schema"
 )
 
 const oneHost = "{query: {groups: [{name: g, size: 1}]}, duration: 1h}"
@@ -104,6 +108,46 @@ func TestOffersKeysAndClearing(t *testing.T) {
 		pass(5 * time.Hour)
 		same(t, "entries once all is over", g.entries(), 0)
 	})
+}
+
+// interrupted runs something just before its first read.
+type interrupted struct {
+	Directory
+	before func()
+}
+
+func (i interrupted) Read(ctx context.Context, who dit.Identity, q *dit.Query, wanted func(*schema.AttributeType) bool) (*dit.Snapshot, error) {
+	i.before()
+	return i.Directory.Read(ctx, who, q, wanted)
+}
+
+func TestRetryIsNotRefusedForItsOwnBooking(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const tight = "{query: {groups: [{name: g, size: 1}]}, duration: 1h, deadline: 2000-01-01T01:30:00Z}"
+		g := newSite(t)
+		g.addHost("a")
+		first, retry := g.desk(Options{}).with("Idempotency-Key", "k"), g.desk(Options{}).with("Idempotency-Key", "k")
+		var booked string
+		retry.broker.directory = interrupted{retry.broker.directory, sync.OnceFunc(func() { booked = first.reserve(tight).ID })}
+		id := retry.reserve(tight).ID
+		same(t, "the retry's reservation", id, booked)
+	})
+}
+
+func TestLargeFinishedReservationsAreClearedEarly(t *testing.T) {
+	at, hosts := time.Now(), make([]allocation.ReservedHost, maxOwnedHosts/10)
+	records := map[ledger.Key]*ledger.Record{}
+	for age := range 12 {
+		key, end := ledger.Key{Reservation: fmt.Sprint(age)}, at.Add(-time.Duration(age)*time.Second)
+		step := allocation.ReservedStep{End: end, Groups: []allocation.ReservedGroup{{Hosts: hosts}}}
+		records[key] = &ledger.Record{Key: key, Reservation: &ledger.Reservation{Steps: []allocation.ReservedStep{step}}}
+	}
+	edits, _ := sweep(&ledger.State{ByOwner: map[string]map[ledger.Key]*ledger.Record{"": records}}, at)
+	var cleared []string
+	for _, edit := range edits {
+		cleared = append(cleared, edit.Key.Reservation)
+	}
+	same(t, "cleared", fmt.Sprint(cleared), "[11 10]")
 }
 
 func TestWorkflowsAndRefusals(t *testing.T) {

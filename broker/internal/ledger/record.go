@@ -94,6 +94,19 @@ func (r *Record) Ends() time.Time {
 	return end
 }
 
+// Hosts counts the hosts of a reservation, once for each step that has them.
+func (r *Record) Hosts() (hosts int) {
+	if r.Reservation == nil {
+		return 0
+	}
+	for _, step := range r.Reservation.Steps {
+		for _, group := range step.Groups {
+			hosts += len(group.Hosts)
+		}
+	}
+	return hosts
+}
+
 // State is the value of mdsState.
 func (r *Record) State() string {
 	switch {
