@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"example.org/mds/broker/internal/hostindex"
@@ -15,9 +14,8 @@ import (
 
 // booked is the calendar at one moment, arranged for the hosts of the index. The nil one has no bookings.
 type booked struct {
-	version uint64
-	names   *hostindex.Vector[int32]
-	byName  []calendar.Timeline
+	names  *hostindex.Vector[int32]
+	byName []calendar.Timeline
 }
 
 func (k *booked) timeline(host int32) calendar.Timeline {
@@ -29,12 +27,40 @@ func (k *booked) timeline(host int32) calendar.Timeline {
 	return calendar.Timeline{}
 }
 
-// bookedCache keeps the last arrangement, which holds until a reservation or a host's name changes.
+// bookedCache keeps the calendar by the numbers of the hosts' names. It is used only while the ledger's state is held.
 type bookedCache struct {
-	mu   sync.Mutex
-	last *booked
-	// numbers spares each booking the normalising of every other booked host's name.
-	numbers map[string]int32
+	table   *hostindex.Table
+	byName  []calendar.Timeline // shared with searches, and so copied for each change
+	unknown map[string]bool     // the booked hosts that the table had no number for
+}
+
+// update takes in only the timelines that have changed, and those of hosts that may have joined the table.
+func (c *bookedCache) update(bookings *calendar.Calendar, table *hostindex.Table) {
+	changed := bookings.TakeChanged()
+	if c.table != table {
+		*c, changed = bookedCache{table: table, unknown: map[string]bool{}}, map[string]bool{}
+		for host := range bookings.Timelines() {
+			changed[host] = true
+		}
+	}
+	size := table.Len()
+	if size > len(c.byName) {
+		maps.Copy(changed, c.unknown)
+	} else if len(changed) == 0 {
+		return
+	}
+	byName := make([]calendar.Timeline, size)
+	copy(byName, c.byName)
+	for host := range changed {
+		delete(c.unknown, host)
+		timeline := bookings.Timeline(host)
+		if name := table.Find(host); uint(name) < uint(size) {
+			byName[name] = timeline
+		} else if !timeline.Empty() {
+			c.unknown[host] = true
+		}
+	}
+	c.byName = byName
 }
 
 // booked returns the newest calendar for the hosts of a scope.
@@ -49,27 +75,8 @@ func (b *Broker) bookedIn(state *ledger.State, s *scope) *booked {
 	if state.Calendar.Len() == 0 {
 		return nil
 	}
-	cache, names := &b.bookedCache, s.columns.names
-	cache.mu.Lock()
-	defer cache.mu.Unlock()
-	if k := cache.last; k == nil || k.version != state.Bookings || k.names != names.First {
-		if k == nil || k.names != names.First {
-			cache.numbers = map[string]int32{}
-		}
-		k = &booked{version: state.Bookings, names: names.First, byName: make([]calendar.Timeline, names.Table.Len())}
-		for host, timeline := range state.Calendar.Timelines() {
-			name, known := cache.numbers[host]
-			if !known {
-				name = names.Table.Find(host)
-				cache.numbers[host] = name
-			}
-			if uint(name) < uint(len(k.byName)) {
-				k.byName[name] = timeline
-			}
-		}
-		cache.last = k
-	}
-	return cache.last
+	b.bookedCache.update(&state.Calendar, s.columns.names.Table)
+	return &booked{names: s.columns.names.First, byName: b.bookedCache.byName}
 }
 
 // hasBookings reports whether answers can change with the time alone.

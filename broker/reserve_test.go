@@ -196,6 +196,26 @@ func TestPlacementRespectsReservations(t *testing.T) {
 	})
 }
 
+func TestBookingsFollowHostsThatComeAndGo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newSite(t)
+		g.addHost("a")
+		g.addHost("b")
+		first := g.desk(Options{}).reserve("{query: {groups: [{name: g, size: 2}]}, duration: 1h}")
+		g.write(&dit.Delete{DN: hostDN("b")})
+		d := g.desk(Options{}) // which has never seen b
+		next := func() string {
+			r := d.reserve(oneHost)
+			return when(r.Start, r.Groups)
+		}
+		same(t, "without b", next(), "1h0m0s [a]")
+		g.addHost("B")
+		same(t, "with b again", next(), "1h0m0s [B]")
+		d.expect(204, "DELETE /v1/reservations/"+first.ID, "")
+		same(t, "after a cancel", next()[:2], "0s")
+	})
+}
+
 func TestHiddenHostsStayHidden(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := newSite(t, dit.Rule{To: parseDN("ou=x," + suffix), By: dit.Named, DN: ada.DN, Allow: dit.AllowNone})

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"example.org/mds/broker/internal/solver"
-	"example.org/mds/internal/calendar"
 )
 
 // sizeWeights rank whole hosts: by GPUs, then by processors, then by memory.
@@ -43,10 +42,9 @@ func (s *slotSearch) bulk(g int) []float64 {
 			}
 		}
 	}
-	end := s.start.Add(s.duration)
 	for _, host := range hosts {
 		if s.free(g, host, s.start, s.start) {
-			bulk[host] = calendar.Bulk(s.candidate(g, host), bulk[host], s.groups[g].Demand, s.start, end)
+			bulk[host] = s.openings.Bulk(g, int(s.position[g][host]-1), bulk[host], s.start)
 		}
 	}
 	return bulk

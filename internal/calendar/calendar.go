@@ -35,6 +35,7 @@ type Calendar struct {
 	bookings  map[string]Booking
 	holds     map[string]time.Time
 	timelines map[string]Timeline
+	changed   map[string]bool // hosts; nil until TakeChanged is first called
 }
 
 // Put records a booking in place of any with its ID. It does not check that it fits.
@@ -47,11 +48,11 @@ func (c *Calendar) Put(b Booking) {
 		c.holds[b.ID] = b.Lapses
 	}
 	for _, claim := range b.Claims {
-		u := use{span{claim.Start.UnixMicro(), claim.End.UnixMicro()}, b.ID, claim.Amounts, !b.Lapses.IsZero()}
+		u := use{span{claim.Start.UnixMicro(), claim.End.UnixMicro()}, b.ID, claim.Amounts.quantities(), !b.Lapses.IsZero()}
 		for _, host := range claim.Hosts {
 			uses := c.timelines[host].uses
 			at, _ := slices.BinarySearchFunc(uses, u, func(a, b use) int { return cmp.Compare(a.from, b.from) })
-			c.timelines[host] = Timeline{slices.Concat(uses[:at], []use{u}, uses[at:])}
+			c.set(host, slices.Concat(uses[:at], []use{u}, uses[at:]))
 		}
 	}
 }
@@ -60,14 +61,27 @@ func (c *Calendar) Put(b Booking) {
 func (c *Calendar) Remove(id string) {
 	for _, claim := range c.bookings[id].Claims {
 		for _, host := range claim.Hosts {
-			uses := slices.DeleteFunc(slices.Clone(c.timelines[host].uses), func(u use) bool { return u.booking == id })
-			if c.timelines[host] = (Timeline{uses}); len(uses) == 0 {
-				delete(c.timelines, host)
-			}
+			c.set(host, slices.DeleteFunc(slices.Clone(c.timelines[host].uses), func(u use) bool { return u.booking == id }))
 		}
 	}
 	delete(c.bookings, id)
 	delete(c.holds, id)
+}
+
+func (c *Calendar) set(host string, uses []use) {
+	if c.timelines[host] = (Timeline{uses}); len(uses) == 0 {
+		delete(c.timelines, host)
+	}
+	if c.changed != nil {
+		c.changed[host] = true
+	}
+}
+
+// TakeChanged returns the hosts whose timelines have changed since the last call. The first call returns none.
+func (c *Calendar) TakeChanged() map[string]bool {
+	hosts := c.changed
+	c.changed = map[string]bool{}
+	return hosts
 }
 
 // Confirm makes a hold binding. It is false if the booking is unknown or has lapsed.

@@ -27,28 +27,34 @@ type Openings struct {
 	// free, and every group has enough free ones. Rules among the hosts are the caller's to judge.
 	Starts []time.Time
 	groups []windows
+	length int64
 }
 
 // windows lists the spans in which each candidate of a group could start.
 type windows struct {
-	spans []span
-	first []int32 // by candidate: where its spans begin
+	candidates []Candidate
+	demand     quantities
+	spans      []span
+	first      []int32 // by candidate: where its spans begin
 }
 
 const never = math.MaxInt64
 
 // FindOpenings looks at every start from notBefore on.
 func FindOpenings(notBefore time.Time, duration time.Duration, groups []Group) *Openings {
-	o := &Openings{groups: make([]windows, len(groups))}
 	earliest, length := notBefore.UnixMicro(), max(1, duration.Microseconds())
+	o := &Openings{groups: make([]windows, len(groups)), length: length}
 	opens, closes := make([]map[int64]int, len(groups)), make([][]int64, len(groups))
 	var moments []int64
 	var blocked []span
 	for g, group := range groups {
-		w := windows{spans: make([]span, 0, 2*len(group.Candidates)), first: make([]int32, 1, len(group.Candidates)+1)}
+		w := windows{
+			candidates: group.Candidates, demand: group.Demand.quantities(),
+			spans: make([]span, 0, 2*len(group.Candidates)), first: make([]int32, 1, len(group.Candidates)+1),
+		}
 		for _, c := range group.Candidates {
 			from := earliest
-			blocked = c.Timeline.blocked(blocked[:0], span{earliest, never}, group.Demand, c.Capacity)
+			blocked = c.Timeline.blocked(blocked[:0], span{earliest, never}, w.demand, c.Capacity)
 			for _, b := range blocked {
 				if b.from-from >= length {
 					w.spans = append(w.spans, span{from, b.from - length + 1})
@@ -138,17 +144,19 @@ type Request struct {
 
 // Bulk orders equally good hosts so that large ones stay free: the lowest is to be taken first. It is the room for a
 // counted demand, and otherwise the host's size.
-func Bulk(c Candidate, size float64, demand Amounts, start, end time.Time) float64 {
-	if len(demand) == 0 {
+func (o *Openings) Bulk(group, candidate int, size float64, start time.Time) float64 {
+	w, from := &o.groups[group], start.UnixMicro()
+	if len(w.demand) == 0 {
 		return size
 	}
-	return c.Timeline.Room(start, end, demand, c.Capacity)
+	c := w.candidates[candidate]
+	return c.Timeline.room(span{from, from + o.length}, w.demand, c.Capacity)
 }
 
 // Find returns the earliest claim that meets a request, on the smallest hosts that are free then. It books nothing.
 // It is false if the hosts could not meet the request even with no bookings.
 func (c *Calendar) Find(r Request, hosts []Host) (Claim, bool) {
-	hosts = slices.DeleteFunc(slices.Clone(hosts), func(h Host) bool { return !Timeline{}.Fits(r.NotBefore, r.NotBefore, r.Demand, h.Capacity) })
+	hosts = slices.DeleteFunc(slices.Clone(hosts), func(h Host) bool { return !r.Demand.within(h.Capacity) })
 	group := Group{Size: r.Hosts, Demand: r.Demand}
 	for _, host := range hosts {
 		group.Candidates = append(group.Candidates, Candidate{c.Timeline(host.Name), host.Capacity})
@@ -162,7 +170,7 @@ func (c *Calendar) Find(r Request, hosts []Host) (Claim, bool) {
 	bulk := make([]float64, len(hosts))
 	for i, host := range hosts {
 		if openings.Free(0, i, claim.Start, claim.Start) {
-			free, bulk[i] = append(free, i), Bulk(group.Candidates[i], host.Size, r.Demand, claim.Start, claim.End)
+			free, bulk[i] = append(free, i), openings.Bulk(0, i, host.Size, claim.Start)
 		}
 	}
 	slices.SortStableFunc(free, func(a, b int) int { return cmp.Compare(bulk[a], bulk[b]) })

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"time"
+	"unique"
 )
 
 // span is the microseconds from one moment up to another.
@@ -13,8 +14,32 @@ type span struct{ from, to int64 }
 type use struct {
 	span
 	booking string
-	amounts Amounts
+	amounts quantities
 	held    bool
+}
+
+// quantities are Amounts in a form that is quick to read for each of many hosts.
+type quantities []quantity
+
+type quantity struct {
+	resource unique.Handle[string]
+	amount   float64
+}
+
+func (a Amounts) quantities() (list quantities) {
+	for resource, amount := range a {
+		list = append(list, quantity{unique.Make(resource), amount})
+	}
+	return list
+}
+
+func (list quantities) of(resource unique.Handle[string]) float64 {
+	for _, q := range list {
+		if q.resource == resource {
+			return q.amount
+		}
+	}
+	return 0
 }
 
 // Timeline is the bookings of one host. It never changes.
@@ -25,15 +50,22 @@ type Timeline struct {
 // rounding is the share of a capacity that sums of decimal fractions may exceed it by.
 const rounding = 1e-12
 
-// Fits reports whether a host with some capacity has a demand free throughout a time. An empty demand is the whole host.
-func (t Timeline) Fits(start, end time.Time, demand, capacity Amounts) bool {
-	for resource, amount := range demand {
+func (a Amounts) within(capacity Amounts) bool {
+	for resource, amount := range a {
 		if !(amount <= capacity[resource]) {
 			return false
 		}
 	}
-	return len(t.blocked(nil, span{start.UnixMicro(), end.UnixMicro()}, demand, capacity)) == 0
+	return true
 }
+
+// Fits reports whether a host with some capacity has a demand free throughout a time. An empty demand is the whole host.
+func (t Timeline) Fits(start, end time.Time, demand, capacity Amounts) bool {
+	return demand.within(capacity) && len(t.blocked(nil, span{start.UnixMicro(), end.UnixMicro()}, demand.quantities(), capacity)) == 0
+}
+
+// Empty reports whether the host has no bookings.
+func (t Timeline) Empty() bool { return len(t.uses) == 0 }
 
 // Taken reports whether any booking covers a moment, and whether one that is not a hold does.
 func (t Timeline) Taken(at time.Time) (taken, firmly bool) {
@@ -49,19 +81,19 @@ func (t Timeline) Taken(at time.Time) (taken, firmly bool) {
 	return taken, firmly
 }
 
-// Room says how many times over a counted demand would fit throughout a time in which it fits.
-func (t Timeline) Room(start, end time.Time, demand, capacity Amounts) float64 {
+// room says how many times over a counted demand would fit throughout a time in which it fits.
+func (t Timeline) room(during span, demand quantities, capacity Amounts) float64 {
 	room := math.Inf(1)
-	for resource, amount := range demand {
+	for _, q := range demand {
 		peak := 0.0
-		t.levels(span{start.UnixMicro(), end.UnixMicro()}, resource, func(_ span, level float64) { peak = max(peak, level) })
-		room = min(room, (capacity[resource]-peak)/amount)
+		t.levels(during, q.resource, func(_ span, level float64) { peak = max(peak, level) })
+		room = min(room, (capacity[q.resource.Value()]-peak)/q.amount)
 	}
 	return room
 }
 
 // blocked appends, in order of start, the spans around a time in which a demand does not fit. They may overlap.
-func (t Timeline) blocked(spans []span, during span, demand, capacity Amounts) []span {
+func (t Timeline) blocked(spans []span, during span, demand quantities, capacity Amounts) []span {
 	shared := false
 	for _, u := range t.uses {
 		switch {
@@ -75,16 +107,16 @@ func (t Timeline) blocked(spans []span, during span, demand, capacity Amounts) [
 	if !shared {
 		return spans
 	}
-	for resource, amount := range demand {
-		limit, total := capacity[resource]*(1+rounding), amount
+	for _, q := range demand {
+		limit, total := capacity[q.resource.Value()]*(1+rounding), q.amount
 		for _, u := range t.uses {
-			total += u.amounts[resource]
+			total += u.amounts.of(q.resource)
 		}
 		if total <= limit { // it would fit beside all of them at once
 			continue
 		}
-		t.levels(during, resource, func(s span, level float64) {
-			if level+amount > limit {
+		t.levels(during, q.resource, func(s span, level float64) {
+			if level+q.amount > limit {
 				spans = append(spans, s)
 			}
 		})
@@ -94,7 +126,7 @@ func (t Timeline) blocked(spans []span, during span, demand, capacity Amounts) [
 }
 
 // levels calls visit with how much of a resource is booked in each stretch of a time.
-func (t Timeline) levels(during span, resource string, visit func(span, float64)) {
+func (t Timeline) levels(during span, resource unique.Handle[string], visit func(span, float64)) {
 	type step struct {
 		at int64
 		by float64
@@ -104,7 +136,7 @@ func (t Timeline) levels(during span, resource string, visit func(span, float64)
 		if u.from >= during.to || u.to <= during.from {
 			continue
 		}
-		if amount := u.amounts[resource]; amount > 0 {
+		if amount := u.amounts.of(resource); amount > 0 {
 			steps = append(steps, step{max(u.from, during.from), amount}, step{min(u.to, during.to), -amount})
 		}
 	}

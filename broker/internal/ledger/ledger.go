@@ -55,9 +55,8 @@ type Ledger struct {
 // State is the records at one revision. It is valid only during the call that it is passed to.
 type State struct {
 	Revision int64
-	// Calendar has the open reservations, and Bookings grows whenever it changes.
+	// Calendar has the open reservations.
 	Calendar calendar.Calendar
-	Bookings uint64
 	// Records, and ByOwner by the key of the owner's DN, include closed ones.
 	Records map[Key]*Record
 	ByOwner map[string]map[Key]*Record
@@ -219,7 +218,6 @@ func (l *Ledger) put(key Key, revision int64, r *Record) {
 	if key.Task != "" {
 		s.changedTasks[key.Task] = true
 	} else {
-		s.Bookings++
 		s.Calendar.Remove(key.Reservation)
 	}
 	if r == nil {
