@@ -79,8 +79,7 @@ type Broker struct {
 	limits       OwnerLimits
 	warden       *warden
 	bookedCache  bookedCache
-	bookingTurn  turn
-	bookingQueue chan struct{}
+	bookingQueue *bookingQueue
 	taskStreams  chan struct{}
 	poke         chan struct{} // wakes the keeper
 	keeper       sync.WaitGroup

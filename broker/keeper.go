@@ -50,7 +50,7 @@ func (b *Broker) startKeeping(store Store, limits OwnerLimits) {
 		b.ledger = ledger.New(store)
 	}
 	b.limits = OwnerLimits{Tasks: cmp.Or(limits.Tasks, 10_000), Reservations: cmp.Or(limits.Reservations, 1_000), Holds: cmp.Or(limits.Holds, 100)}
-	b.bookingTurn, b.bookingQueue = make(turn, 1), make(chan struct{}, maxBookingQueue)
+	b.bookingQueue = newBookingQueue()
 	b.taskStreams, b.poke = make(chan struct{}, maxTaskStreams), make(chan struct{}, 1)
 	b.warden = newWarden(b)
 	b.keeper.Go(b.keep)

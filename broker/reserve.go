@@ -23,8 +23,6 @@ const (
 	maxOwnedHosts = 100_000
 	// searchBudget is how long one request may search, over all of its steps, while others wait behind it.
 	searchBudget = 20 * time.Second
-	// maxBookingQueue bounds the requests that wait their turn at the calendar.
-	maxBookingQueue = 1_024
 )
 
 // booking is one request on its way to the calendar.
@@ -104,18 +102,13 @@ func (k *booking) prefix(step int, separator string) string {
 
 var errSlotTaken = errors.New("another broker booked the slot first")
 
-// reserve serves requests in the order of their arrival. That is only fairness: the commit is what keeps them apart.
+// reserve serves one request at a time. That is only fairness: the commit is what keeps them apart.
 func (b *Broker) reserve(ctx context.Context, k *booking) (record *ledger.Record, err error) {
-	select {
-	case b.bookingQueue <- struct{}{}:
-		defer func() { <-b.bookingQueue }()
-	default:
-		return nil, httpapi.Errorf(http.StatusTooManyRequests, "%d reservations are waiting to be booked, which is the limit", maxBookingQueue)
-	}
-	if err := b.bookingTurn.take(ctx); err != nil {
+	leave, err := b.bookingQueue.await(ctx, k.record.Who.DN.Key())
+	if err != nil {
 		return nil, err
 	}
-	defer b.bookingTurn.release()
+	defer leave()
 	budget, cancel := context.WithTimeout(ctx, searchBudget)
 	defer cancel()
 	for err = errSlotTaken; errors.Is(err, errSlotTaken); {

@@ -134,6 +134,27 @@ func TestRetryIsNotRefusedForItsOwnBooking(t *testing.T) {
 	})
 }
 
+func TestOneOwnerCannotKeepOthersWaiting(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newSite(t)
+		g.addHost("a")
+		d := g.desk(Options{})
+		d.broker.directory = interrupted{d.broker.directory, func() { time.Sleep(time.Second) }}
+		ctx, cancel := context.WithCancel(t.Context())
+		var flood sync.WaitGroup
+		defer flood.Wait()
+		defer cancel()
+		for range maxOwnerQueue {
+			flood.Go(func() { d.do(ctx, "POST /v1/reservations", oneHost) })
+		}
+		synctest.Wait()
+		d.expect(429, "POST /v1/reservations", oneHost)
+		began := time.Now()
+		d.as(bob).reserve(oneHost)
+		same(t, "another owner's wait", time.Since(began), 2*time.Second)
+	})
+}
+
 func TestLargeFinishedReservationsAreClearedEarly(t *testing.T) {
 	at, hosts := time.Now(), make([]allocation.ReservedHost, maxOwnedHosts/10)
 	records := map[ledger.Key]*ledger.Record{}
