@@ -83,25 +83,38 @@ func (s *sampler) histories(attributes map[*schema.AttributeType]bool) (map[*sch
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	unseen := slices.DeleteFunc(slices.Collect(maps.Keys(attributes)), func(t *schema.AttributeType) bool { return s.series[t] != nil })
-	if len(s.series)+len(unseen) > maxSampled {
+	if len(unseen) > 0 && len(s.series)+len(unseen) > maxSampled {
 		return nil, httpapi.Errorf(http.StatusTooManyRequests, "the broker keeps statistics of %d attributes at most", maxSampled)
 	}
-	for _, t := range unseen {
+	histories := make(map[*schema.AttributeType]*history)
+	for t := range attributes {
+		histories[t] = s.name(t)
+	}
+	return histories, nil
+}
+
+// insist has an attribute sampled however many others are.
+func (s *sampler) insist(t *schema.AttributeType) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.name(t)
+}
+
+// name needs the lock.
+func (s *sampler) name(t *schema.AttributeType) *history {
+	if s.series[t] == nil {
 		s.series[t] = &series{history: newHistory(nil)}
 		select {
 		case s.added <- struct{}{}:
 		default:
 		}
 	}
-	histories := make(map[*schema.AttributeType]*history)
-	for t := range attributes {
-		s.series[t].named, histories[t] = time.Now(), s.series[t].history
-	}
+	s.series[t].named = time.Now()
 	if !s.running && s.life.Err() == nil {
 		s.running = true
 		s.goroutine.Go(s.run)
 	}
-	return histories, nil
+	return s.series[t].history
 }
 
 // wait returns once the sampler has stopped. Its life must have ended.

@@ -66,6 +66,7 @@ func (w *warden) start(ctx context.Context, draft ledger.Record) (record *ledger
 		return nil, err
 	}
 	defer w.turn.release()
+	w.insist(maps.Keys(draft.Task.Needs))
 	if err := w.look(ctx, slices.Collect(maps.Keys(draft.Task.Needs))); err != nil {
 		return nil, err
 	}

@@ -11,6 +11,7 @@ import (
 	"example.org/mds/allocation"
 	"example.org/mds/dit"
 	"example.org/mds/internal/sse"
+	"example.org/mds/schema"
 )
 
 // events follows a stream for a while, and writes its events like "2 moved b needs".
@@ -124,6 +125,30 @@ func TestRemovalOutlastsTheReuseOfAName(t *testing.T) {
 			same(t, "entries once all is over", g.entries(), 0)
 		})
 	}
+}
+
+func TestQueriesCannotCrowdOutTasks(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newSite(t)
+		g.addHost("a", "idleCpu: 4000", "freeMemory: 900")
+		g.addHost("b", "idleCpu: 3000")
+		gone, crowded := g.desk(Options{}), g.desk(Options{})
+		// These stand in for the numeric attributes of a large schema.
+		others := map[*schema.AttributeType]bool{}
+		for _, attribute := range g.schema.Types() {
+			if !attribute.Numeric() && len(others) < maxSampled {
+				others[attribute] = true
+			}
+		}
+		must(crowded.broker.sampler.histories(others))
+		crowded.expect(429, "POST /v1/eligible", "needs: {idleCpu: 1}")
+		gone.start("{name: web, needs: {idleCpu: 2000}}")
+		gone.broker.Close()
+		g.set("a", "idleCpu: 100")
+		pass(time.Minute)
+		same(t, "the host of another broker's task", crowded.task("web").Host, "b")
+		same(t, "the host of a new task", crowded.start("{name: db, needs: {freeMemory: 512}}").Host, "a")
+	})
 }
 
 func TestEligibilityStatistics(t *testing.T) {

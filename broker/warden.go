@@ -3,6 +3,7 @@ package broker
 import (
 	"cmp"
 	"context"
+	"iter"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -102,6 +103,7 @@ func (w *warden) look(ctx context.Context, more []string) error {
 	if err != nil {
 		return err
 	}
+	w.insist(maps.Keys(w.resources))
 	resources := slices.AppendSeq(slices.Clone(more), maps.Keys(w.resources))
 	for _, set := range w.sets {
 		resources = append(resources, set.needs.Resources...)
@@ -129,6 +131,15 @@ func (w *warden) look(ctx context.Context, more []string) error {
 	}
 	w.observe(next)
 	return nil
+}
+
+// insist keeps the attributes that queries have named from leaving no room to sample what tasks need.
+func (w *warden) insist(resources iter.Seq[string]) {
+	for name := range resources {
+		if t := w.broker.schema.Type(name); t != nil {
+			w.broker.sampler.insist(t)
+		}
+	}
 }
 
 func (w *warden) observe(next *sight) {
