@@ -123,10 +123,16 @@ func (s *session) put(e host.Entry, exists bool) error {
 			add.Attribute(name, e.Values[name])
 		}
 	}
+	// In a cluster, the link to another server may have got there first, and what was read may be late.
 	if exists {
-		return s.Modify(modify)
+		if err := s.Modify(modify); !ldap.IsErrorWithCode(err, ldap.LDAPResultNoSuchObject) {
+			return err
+		}
 	}
-	return s.Add(add)
+	if err := s.Add(add); !ldap.IsErrorWithCode(err, ldap.LDAPResultEntryAlreadyExists) {
+		return err
+	}
+	return s.Modify(modify)
 }
 
 // refresh is the operation of RFC 2589, section 4.1.
