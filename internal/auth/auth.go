@@ -106,6 +106,25 @@ func (a *Authenticator) Login(ctx context.Context, peer Peer, name, given string
 	return who, nil
 }
 
+// Throttled runs a check that is made elsewhere, where all of this server's callers
+// share one address. Any failure counts, since a remembered password passes even while others cannot be checked.
+func (a *Authenticator) Throttled(peer Peer, dn schema.DN, check func() error) error {
+	try := attempt{peer.source(), dn.Key()}
+	a.mu.Lock()
+	blocked := a.failures.blocks(try, time.Now())
+	a.mu.Unlock()
+	if blocked {
+		return errThrottled
+	}
+	err := check()
+	if err != nil {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		a.failures.count(try, time.Now())
+	}
+	return err
+}
+
 func (a *Authenticator) account(dn schema.DN) (dit.Identity, []string) {
 	if who := a.identity(dn); who.Admin {
 		return who, []string{a.config.AdminPassword}

@@ -198,7 +198,7 @@ func (s *Server) checkLogin(ctx context.Context, peer auth.Peer, name, password 
 	if err != nil {
 		return dit.Identity{}, dit.Errorf(dit.InvalidDNSyntax, "%v", err)
 	}
-	if err := s.home.Login(ctx, dn, password); err != nil {
+	if err := s.logins.Throttled(peer, dn, func() error { return s.home.Login(ctx, dn, password) }); err != nil {
 		return dit.Identity{}, err
 	}
 	return dit.Identity{DN: dn, Admin: dn.Equal(s.admin.DN)}, nil

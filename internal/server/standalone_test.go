@@ -99,6 +99,18 @@ func TestStandaloneBrokersCheckLoginsAndBookThroughTheirDirectory(t *testing.T) 
 	comesTo(t, "503", placing(t, brokers[0], 1, admin, password))
 }
 
+func TestAStandaloneBrokerThrottlesGuessesAtARememberedPassword(t *testing.T) {
+	directory := startSeeded(t, rootLDIF+adaLDIF+hostLDIF("a"), "")
+	s := startAlone(t, time.Hour, remote.Link{URL: directory.LDAPURLs[0]})
+	comesTo(t, "optimal", placing(t, s, 1, ada, "ada's password"))
+	check(t, directory.Stop())
+	comesTo(t, "429", placing(t, s, 1, ada, "wrong"))
+	comesTo(t, "429", func() string {
+		placing(t, s, 1, ada, "wrong")()
+		return placing(t, s, 1, ada, "ada's password")()
+	})
+}
+
 // BenchmarkIndexOfHundredSites times an index from its start until it has every entry, and then one
 // change. One server in this process stands for all the sites, each of which has its own connection.
 func BenchmarkIndexOfHundredSites(b *testing.B) {
