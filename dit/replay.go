@@ -108,6 +108,11 @@ func (t *Tree) replayLocked(news journal.News) error {
 	}
 	t.head = tx.next
 	t.publish(t.head, tx.changes)
+	for _, c := range tx.changes {
+		if c.After == nil && !isShared(c.Before) {
+			c.Before.Source().noteEviction()
+		}
+	}
 	return nil
 }
 
@@ -177,6 +182,16 @@ func (p *player) remove(top *Entry) {
 	}
 }
 
+// dropSourced keeps a move from taking sourced entries out of their mount. It returns the others.
+func (p *player) dropSourced(entries []*Entry) []*Entry {
+	for _, e := range slices.Backward(entries) {
+		if !isShared(e) {
+			p.tx.record(Change{Before: e})
+		}
+	}
+	return slices.DeleteFunc(entries, func(e *Entry) bool { return !isShared(e) })
+}
+
 func (p *player) put(r *ber.Reader) error {
 	tx, former, expires := p.tx, r.String(ber.OctetString), r.Int(ber.Integer)
 	e, err := p.decode(0, []byte(r.String(ber.OctetString)))
@@ -212,7 +227,7 @@ func (p *player) put(r *ber.Reader) error {
 	e.id = before.id
 	delete(p.missing, e.id)
 	if before.dn != e.dn {
-		below := slices.Collect(tx.next.Walk(before.dn, Subordinates))
+		below := p.dropSourced(slices.Collect(tx.next.Walk(before.dn, Subordinates)))
 		tx.record(Change{before, e})
 		tx.moveAlong(below, before.dn, e.dn)
 	} else if before.modified.at != e.modified.at || before.expires != e.expires || before.encoded != e.encoded {

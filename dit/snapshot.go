@@ -38,6 +38,7 @@ func (s *Snapshot) Schema() *schema.Schema { return s.tree.model.schema }
 func (s *Snapshot) Len() int { return s.entries.count }
 
 // LastWrite returns the time of the newest write, deletes included. It grows with each one.
+// In a cluster only shared writes count, so no write that is still to come is older.
 func (s *Snapshot) LastWrite() time.Time { return time.UnixMicro(s.clock) }
 
 // Entry returns the entry with this ID, or nil.

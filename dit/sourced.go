@@ -21,6 +21,11 @@ type Source struct {
 	author *string
 	// staleSince is in microseconds since 1970, or 0 while the entries are current.
 	staleSince atomic.Int64
+	evictions  chan struct{}
+	// stamped is the time of the last write in a cluster, and evicted counts
+	// the entries that no receipt has yet reported. Both need Tree.mu.
+	stamped int64
+	evicted int
 
 	mu     sync.Mutex
 	shapes map[ownedShape]*shape
@@ -33,7 +38,23 @@ type ownedShape struct {
 
 // NewSource returns a source that may put entries at and below some names.
 func (t *Tree) NewSource(name string, within ...schema.DN) *Source {
-	return &Source{tree: t, name: name, within: slices.Clone(within), author: new("cn=mds"), shapes: map[ownedShape]*shape{}}
+	return &Source{
+		tree: t, name: name, within: slices.Clone(within), author: new("cn=mds"),
+		evictions: make(chan struct{}, 1), shapes: map[ownedShape]*shape{},
+	}
+}
+
+// Evictions receives when a write at another server of the cluster has taken
+// some of the source's entries away. The next [Receipt] counts them as removed.
+func (s *Source) Evictions() <-chan struct{} { return s.evictions }
+
+// noteEviction needs Tree.mu.
+func (s *Source) noteEviction() {
+	s.evicted++
+	select {
+	case s.evictions <- struct{}{}:
+	default:
+	}
 }
 
 // Name returns the name that clients see as sourceName.
@@ -194,6 +215,7 @@ func (s *Source) Apply(d Delivery) (Receipt, error) {
 	slices.SortFunc(d.Put, func(a, b *Entry) int { return strings.Compare(a.dn.Key(), b.dn.Key()) })
 	var receipt Receipt
 	b, err := s.tree.stage(Identity{Admin: true}, func(tx *Tx) error {
+		receipt.Removed, s.evicted = s.evicted, 0
 		for _, dn := range s.unwanted(tx.next, d) {
 			s.remove(tx, dn, d, &receipt)
 		}
@@ -209,6 +231,16 @@ func (s *Source) Apply(d Delivery) (Receipt, error) {
 		err = b.err
 	}
 	return receipt, err
+}
+
+// stamp leaves a cluster's clock alone. Replicas take it to mean that they have
+// every earlier write, and another server's may still be on its way here.
+func (s *Source) stamp(tx *Tx) stamp {
+	if s.tree.cluster == nil {
+		return stamp{tx.stamp().at, s.author}
+	}
+	s.stamped = max(time.Now().UnixMicro(), tx.next.clock+1, s.stamped+1)
+	return stamp{s.stamped, s.author}
 }
 
 func (d *Delivery) puts(dn schema.DN) bool {
@@ -242,7 +274,7 @@ func (s *Source) remove(tx *Tx, dn schema.DN, d Delivery, receipt *Receipt) {
 			needed[e.parent] = true
 			continue
 		}
-		tx.stamp()
+		s.stamp(tx)
 		tx.record(Change{Before: e})
 		if receipt.Removed++; !d.Whole && !e.dn.Equal(dn) && !d.puts(e.dn) {
 			receipt.Refused = append(receipt.Refused, Refusal{e, errNoParent})
@@ -263,7 +295,7 @@ func (s *Source) put(tx *Tx, built *Entry, receipt *Receipt) error {
 		return nil
 	}
 	after := *held
-	after.shape, after.encoded, after.modified = built.shape, built.encoded, stamp{tx.stamp().at, s.author}
+	after.shape, after.encoded, after.modified = built.shape, built.encoded, s.stamp(tx)
 	if held.IsAlias() != after.IsAlias() || held.IsReferral() != after.IsReferral() {
 		// Only a new name gets into, or out of, the table of pointers.
 		tx.record(Change{Before: held})
@@ -290,7 +322,7 @@ func (s *Source) insert(tx *Tx, e Entry, receipt *Receipt) error {
 		e.placeUnder(parent)
 	}
 	s.tree.lastID++
-	e.id, e.uuid, e.created = s.tree.lastID, uuid.New(), stamp{tx.stamp().at, s.author}
+	e.id, e.uuid, e.created = s.tree.lastID, uuid.New(), s.stamp(tx)
 	e.modified = e.created
 	tx.record(Change{After: &e})
 	receipt.Added++

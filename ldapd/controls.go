@@ -138,5 +138,8 @@ func (op *operation) readSelection(r *ber.Reader, typesOnly bool) (dit.Selection
 		}
 		names = append(names, list.String(ber.OctetString))
 	}
+	if op.controls.sync != nil {
+		return dit.Select(op.conn.server.schema, forReplica(op.conn.server.schema, slices.Clone(names)), typesOnly), nil
+	}
 	return dit.Select(op.conn.server.schema, names, typesOnly), nil
 }

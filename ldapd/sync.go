@@ -9,6 +9,7 @@ import (
 
 	"example.org/mds/dit"
 	"example.org/mds/internal/ber"
+	"example.org/mds/schema"
 )
 
 // This file is the provider side of RFC 4533, content synchronization.
@@ -61,6 +62,23 @@ func readSyncRequest(op *operation, value *ber.Reader, _ bool) error {
 	}
 	op.controls.sync = request
 	return nil
+}
+
+// ownArc starts the OIDs of the attributes that only an mds knows.
+const ownArc = "2.25."
+
+// forReplica narrows "+" to the standard operational attributes. OpenLDAP asks
+// for it, and stops replicating at the first entry with one that it does not know.
+func forReplica(s *schema.Schema, names []string) []string {
+	if !slices.Contains(names, "+") {
+		return names
+	}
+	for _, t := range s.Types() {
+		if t.Operational && !strings.HasPrefix(t.OID, ownArc) {
+			names = append(names, t.OID)
+		}
+	}
+	return slices.DeleteFunc(names, func(name string) bool { return name == "+" })
 }
 
 // A follower is a client's synchronization in progress.

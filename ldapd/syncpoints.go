@@ -32,8 +32,9 @@ type syncPoints struct {
 }
 
 // newCSN names a snapshot. OpenLDAP's replicas ignore writes from before their
-// cookie's time, so that is the time of the last write. The count field tells
-// apart the snapshots that differ only in provided values.
+// cookie's time, so that is the time of the last write. The other fields tell
+// apart the snapshots that differ only in provided values or a cluster's sourced
+// entries: the seconds since that write, which a restart does not set back, and a serial.
 func (p *syncPoints) newCSN(s *dit.Snapshot) string {
 	const countMask = 1<<24 - 1
 	p.mu.Lock()
@@ -42,7 +43,9 @@ func (p *syncPoints) newCSN(s *dit.Snapshot) string {
 		p.serial = rand.Uint32N(countMask / 2) // so that a cookie from before a restart is unknown
 	}
 	p.serial++
-	return strings.Replace(dit.CSN(s.LastWrite()), "#000000#", fmt.Sprintf("#%06x#", p.serial&countMask), 1)
+	at, _, _ := strings.Cut(dit.CSN(s.LastWrite()), "#")
+	age := min(max(0, int64(time.Since(s.LastWrite())/time.Second)), countMask)
+	return fmt.Sprintf("%s#%06x#000#%06x", at, age, p.serial&countMask)
 }
 
 func (p *syncPoints) keep(point syncPoint) {

@@ -255,3 +255,15 @@ func TestSourcedEntriesStayOnTheirServer(t *testing.T) {
 		t.Errorf("the server with the source has\n%s", dump(now))
 	}
 }
+
+// A replica ignores a new entry that is older than its cookie, whose time is LastWrite.
+func TestSourcedEntriesLeaveTheSharedClockAlone(t *testing.T) {
+	s := join(t, startEtcd(t))
+	s.write(t, adding("o=t"))
+	source, shared := s.NewSource("local", dn("o=t")), s.Snapshot().LastWrite()
+	e := must(source.Build(dit.Draft{DN: dn("l=a,o=t"), Attributes: adding("l=a,o=t").Attributes}))
+	must(source.Apply(dit.Delivery{Put: []*dit.Entry{e}}))
+	if now := s.Snapshot(); !now.LastWrite().Equal(shared) || !now.Lookup(e.DN()).Modified().After(shared) {
+		t.Errorf("the clock went from %s to %s, and the entry is from %s", shared, now.LastWrite(), now.Lookup(e.DN()).Modified())
+	}
+}

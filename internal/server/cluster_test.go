@@ -234,3 +234,27 @@ func TestBadEtcdSettings(t *testing.T) {
 		wantError(t, err, "mds.yaml:1", want)
 	}
 }
+
+func TestAMirrorOutlastsWritesAtAServerThatLacksIt(t *testing.T) {
+	t.Parallel()
+	const sites, mount = "ou=Sites," + suffix, "o=m,ou=Sites," + suffix
+	etcd := onEtcd(testpeer.Etcd(t, 1), "")
+	other := dialAdmin(t, startSeeded(t, rootLDIF+"dn: "+sites+"\nobjectClass: organizationalUnit\n\n", etcd))
+	s := startSeeded(t, rootLDIF, etcd+fmt.Sprintf("sources: [{name: m, type: mirror, url: '%s/o=site', mount: %q, interval: 50ms}]", mdsSite(t, "").url, mount))
+	found := finding(dial(t, s.LDAPURLs[0]), suffix, "(cn=bo)")
+	counts := func() string {
+		status := s.sourceStatus(s.admin)[0]
+		return fmt.Sprint(status.State, " ", status.Entries, " ", status.DroppedCount)
+	}
+	comesTo(t, "cn=bo,ou=People,o=m,ou=Sites", found)
+
+	check(t, other.ModifyDN(ldap.NewModifyDNRequest(sites, "ou=Moved", true, "")))
+	comesTo(t, "", found)
+	comesTo(t, "ok 0 4", counts)
+	check(t, other.ModifyDN(ldap.NewModifyDNRequest("ou=Moved,"+suffix, "ou=Sites", true, "")))
+	comesTo(t, "ok 4 0", counts)
+
+	check(t, other.Add(&ldap.AddRequest{DN: mount, Attributes: []ldap.Attribute{{Type: "objectClass", Vals: []string{"organization"}}}}))
+	comesTo(t, "ok 3 1", counts)
+	comesTo(t, "cn=bo,ou=People,o=m,ou=Sites", found)
+}

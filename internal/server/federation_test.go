@@ -127,6 +127,13 @@ func ldapsearch(t *testing.T, url string, args ...string) string {
 	return string(out)
 }
 
+func TestSlapdReplicatesSourcedEntries(t *testing.T) {
+	s := startSeeded(t, rootLDIF, "sources:\n"+sourceItem("mirror", "m", mdsSite(t, "").url+"/o=site", ""))
+	replica := testpeer.Slapd(t, slapd.Options{Suffix: suffix, Database: fmt.Sprintf(
+		`syncrepl rid=1 provider=%s type=refreshAndPersist retry="1 +" searchbase=%q`, s.LDAPURLs[0], suffix)})
+	comesTo(t, "cn=bo,ou=People,o=m", finding(dial(t, replica.URL), suffix, "(cn=bo)"))
+}
+
 func TestAMirrorFollowsItsSite(t *testing.T) {
 	withEachSite(t, func(t *testing.T, site site, synchronizes bool) {
 		interval := "interval: 20ms"

@@ -26,6 +26,8 @@ const (
 // ErrGone is for a Read whose source has left, so that its entries go at once.
 var ErrGone = errors.New("the site is not registered")
 
+var errEvicted = errors.New("a write at another server took entries away")
+
 // A runner runs one source, and holds its health.
 type runner struct {
 	Instance
@@ -59,7 +61,9 @@ func (r *runner) loop(ctx context.Context) {
 	for retry := firstRetry; ctx.Err() == nil; {
 		began, pause := time.Now(), r.Config.Interval
 		// A link that breaks as soon as it is made must not reset the pause.
-		if err := r.read(ctx, false); err == nil || time.Since(began) > pause {
+		if err := r.read(ctx, false); errors.Is(err, errEvicted) {
+			continue
+		} else if err == nil || time.Since(began) > pause {
 			retry = firstRetry
 		}
 		if r.kind.Retry && r.status.Load().State != Current {
@@ -68,6 +72,7 @@ func (r *runner) loop(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 		case <-r.wake:
+		case <-r.owner.Evictions():
 		case <-time.After(pause):
 		}
 	}
@@ -82,11 +87,22 @@ func (r *runner) read(life context.Context, once bool) error {
 		run.limit = time.AfterFunc(r.Config.Timeout, func() { cancel(fmt.Errorf("no whole answer within %s", r.Config.Timeout)) })
 		defer run.limit.Stop()
 	}
+	// A source that follows changes would never give the evicted entries again.
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		select {
+		case <-r.owner.Evictions():
+			cancel(errEvicted)
+		case <-ctx.Done():
+		}
+	})
 	err := r.Source.Read(ctx, run)
-	if err = cmp.Or(context.Cause(ctx), err); err == nil {
+	err = cmp.Or(context.Cause(ctx), err)
+	cancel(nil)
+	if watching.Wait(); err == nil {
 		err = run.Commit()
 	}
-	if err != nil && life.Err() == nil {
+	if err != nil && life.Err() == nil && !errors.Is(err, errEvicted) {
 		r.fail(err, run)
 	}
 	return err
