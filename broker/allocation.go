@@ -105,7 +105,31 @@ func (b *Broker) commitOn(ctx context.Context, key ledger.Key, plan ledger.Plan)
 	if err := b.ledger.Expect(ctx, key); err != nil {
 		return unconfirmed(err)
 	}
-	return b.commit(ctx, plan)
+	return b.onLatest(ctx, func() error { return b.commit(ctx, plan) })
+}
+
+// expect lets a read find a record that another broker has just made. Reads go on without the directory.
+func (b *Broker) expect(r *http.Request, key ledger.Key) { _ = b.ledger.Expect(r.Context(), key) }
+
+// onLatest repeats a request whose refusal may rest on a state that another broker has just changed.
+func (b *Broker) onLatest(ctx context.Context, try func() error) error {
+	var revision int64
+	b.ledger.View(func(s *ledger.State) { revision = s.Revision })
+	refusal := try()
+	_, refused := errors.AsType[*allocation.Refusal](refusal)
+	if problem, ok := errors.AsType[*httpapi.Problem](refusal); ok {
+		refused = slices.Contains([]int{http.StatusForbidden, http.StatusConflict, http.StatusGone, http.StatusTooManyRequests}, problem.Status)
+	}
+	if !refused {
+		return refusal
+	}
+	switch past, err := b.ledger.Overtakes(ctx, revision); {
+	case err != nil:
+		return unconfirmed(err)
+	case past:
+		return try()
+	}
+	return refusal
 }
 
 func readValid(w http.ResponseWriter, r *http.Request, into interface{ Validate() error }) error {

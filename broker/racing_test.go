@@ -145,6 +145,33 @@ func race(t *testing.T, seed uint64) {
 	}
 }
 
+func TestARefusalDoesNotRestOnALateReplica(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newSite(t)
+		g.addHost("a")
+		first, late := g.desk(Options{}), g.desk(Options{Store: newLagging(t, g.store())})
+		const task = "{name: t, needs: {idleCpu: 1}}"
+		late.expect(201, "POST /v1/tasks", task)
+		first.expect(204, "DELETE /v1/tasks/t", "")
+		late.expect(201, "POST /v1/tasks", task)
+
+		soon := "{query: {groups: [{name: g, size: 1}]}, duration: 1h, deadline: " + time.Now().Add(90*time.Minute).Format(time.RFC3339) + "}"
+		first.expect(204, "DELETE /v1/reservations/"+late.reserve(soon).ID, "")
+		late.reserve(soon)
+
+		first.expect(201, "POST /v1/tasks", "{name: u, needs: {idleCpu: 1}}")
+		late.expect(200, "GET /v1/tasks/u", "")
+		late.expect(200, "GET /v1/reservations/"+first.reserve(oneHost).ID, "")
+
+		// The late broker's clock passes the lapse before it hears of the confirmation.
+		offer := late.reserve("{query: {groups: [{name: g, size: 1}]}, duration: 1h, hold: 1s}")
+		time.Sleep(time.Until(offer.Lapses) - time.Millisecond)
+		first.expect(200, "POST /v1/reservations/"+offer.ID+"/confirm", "")
+		time.Sleep(time.Millisecond)
+		late.expect(200, "POST /v1/reservations/"+offer.ID+"/confirm", "")
+	})
+}
+
 func TestKillBetweenAnyTwoWrites(t *testing.T) {
 	for writes := range int64(5) {
 		synctest.Test(t, func(t *testing.T) {

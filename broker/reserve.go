@@ -111,8 +111,16 @@ func (b *Broker) reserve(ctx context.Context, k *booking) (record *ledger.Record
 	defer leave()
 	budget, cancel := context.WithTimeout(ctx, searchBudget)
 	defer cancel()
-	for err = errSlotTaken; errors.Is(err, errSlotTaken); {
-		record, err = b.tryReserve(budget, k)
+	book := func() (err error) {
+		for err = errSlotTaken; errors.Is(err, errSlotTaken); {
+			record, err = b.tryReserve(budget, k)
+		}
+		return err
+	}
+	if k.DryRun { // it must work at a broker that cannot write
+		err = book()
+	} else {
+		err = b.onLatest(budget, book)
 	}
 	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
 		err = httpapi.Errorf(http.StatusServiceUnavailable, "no slot was found within %s; lower the steps' time_limit, or try again", searchBudget)

@@ -41,6 +41,9 @@ func (b *Broker) serveTaskEvents(w http.ResponseWriter, r *http.Request, who dit
 	default:
 		return httpapi.Errorf(http.StatusTooManyRequests, "%d such streams are open, which is the limit", cap(streams))
 	}
+	if feed.name != "" {
+		b.expect(r, ledger.Key{Task: feed.name})
+	}
 	ctx, cancel := b.whileOpen(r.Context())
 	defer cancel()
 	if err := feed.resume(ctx, r.Header.Get("Last-Event-ID")); err != nil {

@@ -31,7 +31,11 @@ func (b *Broker) serveStartTask(w http.ResponseWriter, r *http.Request, who dit.
 		return err
 	}
 	record.Key, record.Task = ledger.Key{Task: request.Name}, &ledger.Task{TaskRequest: request}
-	started, err := b.warden.start(r.Context(), record)
+	var started *ledger.Record
+	err = b.onLatest(r.Context(), func() (err error) {
+		started, err = b.warden.start(r.Context(), record)
+		return err
+	})
 	if err == nil {
 		w.Header().Set("Location", "/v1/tasks/"+url.PathEscape(request.Name))
 		httpapi.WriteJSON(w, http.StatusCreated, showTask(started, b.revealer(who), time.Now()))
@@ -153,7 +157,9 @@ func errNoTask(name string) error {
 }
 
 func (b *Broker) serveTask(w http.ResponseWriter, r *http.Request, who dit.Identity) error {
-	record := b.ledger.Get(ledger.Key{Task: r.PathValue("name")})
+	key := ledger.Key{Task: r.PathValue("name")}
+	b.expect(r, key)
+	record := b.ledger.Get(key)
 	if !record.Open() {
 		return errNoTask(r.PathValue("name"))
 	}

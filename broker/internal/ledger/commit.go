@@ -61,13 +61,28 @@ func (l *Ledger) Commit(ctx context.Context, plan Plan) error {
 
 // Expect returns once the state has an open record for a key, or is known not to be late.
 func (l *Ledger) Expect(ctx context.Context, key Key) error {
+	return l.catchUp(ctx, func(s *State) bool { return s.Records[key].Open() })
+}
+
+// Overtakes reports whether the newest state is past a revision. If so, the ledger has moved on too.
+func (l *Ledger) Overtakes(ctx context.Context, revision int64) (past bool, err error) {
+	err = l.catchUp(ctx, func(*State) bool { return false })
+	l.View(func(s *State) { past = s.Revision > revision })
+	return past, err
+}
+
+// catchUp returns once the state is enough, or is known not to be late.
+func (l *Ledger) catchUp(ctx context.Context, enough func(*State) bool) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	for {
 		var revision int64
-		var open bool
-		if l.View(func(s *State) { revision, open = s.Revision, s.Records[key].Open() }); open {
+		var done bool
+		if l.View(func(s *State) { revision, done = s.Revision, enough(s) }); done {
 			return nil
+		}
+		if store, ok := l.store.(Transactor); ok {
+			return store.WriteAll(ctx, nil)
 		}
 		// Only a write is sure to be judged by the newest state. This one changes nothing.
 		switch err := l.store.Write(ctx, &dit.Modify{DN: l.root, Assert: l.at(revision), Mods: replacing(l.revised(revision))}); dit.CodeOf(err) {

@@ -33,7 +33,8 @@ type Store interface {
 	Write(ctx context.Context, w dit.Write) error
 }
 
-// Transactor is a Store that can make several writes all or none.
+// Transactor is a Store that can make several writes all or none. Its next snapshot has all that came before them,
+// even if there are none.
 type Transactor interface {
 	WriteAll(ctx context.Context, writes []dit.Write) error
 }
