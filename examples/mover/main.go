@@ -52,11 +52,15 @@ func run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	err = follow(ctx, mds, *name, flags.Args())
+	if err = follow(ctx, mds, *name, flags.Args()); errors.Is(err, errRemoved) {
+		return nil // the name may be another task's by now
+	}
 	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), grace)
 	defer cancel()
 	return errors.Join(err, mds.RemoveTask(last, *name))
 }
+
+var errRemoved = errors.New("the task has been removed")
 
 // follow returns when the task is removed, the command ends by itself, or ctx ends.
 func follow(ctx context.Context, mds *client.Client, name string, command []string) error {
@@ -77,7 +81,7 @@ func follow(ctx context.Context, mds *client.Client, name string, command []stri
 		stop() // so that it never runs in two places
 		host, stop = event.Host, start(command, event.Host, end)
 	}
-	return nil
+	return errRemoved
 }
 
 // start runs the command for a host, and calls ended if it ends before it is stopped.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/go-ldap/ldap/v3"
 
+	"example.org/mds/allocation"
 	"example.org/mds/client"
 	"example.org/mds/conf"
 	"example.org/mds/internal/server"
@@ -101,4 +102,27 @@ func TestRestartsTheProcessOnEachMove(t *testing.T) {
 	if err := run(t.Context(), append(args, "exit 3")); err == nil || !strings.Contains(err.Error(), "exit status 3") {
 		t.Errorf("a command that fails gives %v", err)
 	}
+}
+
+func TestLeavesASuccessorAlone(t *testing.T) {
+	dir := t.TempDir()
+	running := serve(t, dir)
+	t.Setenv("MDS_PASSWORD", "secret")
+	mds, err := client.Connect(t.Context(), client.Config{HTTP: running.HTTPURL, DN: admin, Password: "secret"})
+	check(t, err)
+	defer mds.Close()
+	// The command does not end until it is told that the successor has started.
+	const slow = `trap 'echo $$ >"$0/stopping.pid"' TERM; echo $$ >"$0/$MDS_HOST.pid"; until [ -e "$0/done" ]; do sleep 0.05; done`
+	args := []string{"-server", running.HTTPURL, "-user", admin, "--", testpeer.Program(t, "sh"), "-c", slow, dir}
+	ended := make(chan error, 1)
+	go func() { ended <- run(t.Context(), args) }()
+	awaitProcess(t, dir, "a")
+	check(t, mds.RemoveTask(t.Context(), "mover"))
+	_, err = mds.StartTask(t.Context(), &allocation.TaskRequest{Name: "mover", Needs: map[string]float64{"idleCpu": 1}}, "")
+	check(t, err)
+	awaitProcess(t, dir, "stopping")
+	check(t, os.WriteFile(filepath.Join(dir, "done"), nil, 0o600))
+	check(t, <-ended)
+	_, err = mds.Task(t.Context(), "mover")
+	check(t, err)
 }
