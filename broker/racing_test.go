@@ -156,8 +156,8 @@ func TestARefusalDoesNotRestOnALateReplica(t *testing.T) {
 		late.expect(201, "POST /v1/tasks", task)
 
 		soon := "{query: {groups: [{name: g, size: 1}]}, duration: 1h, deadline: " + time.Now().Add(90*time.Minute).Format(time.RFC3339) + "}"
-		first.expect(204, "DELETE /v1/reservations/"+late.reserve(soon).ID, "")
-		late.reserve(soon)
+		first.expect(204, "DELETE /v1/reservations/"+late.reserve("%s", soon).ID, "")
+		late.reserve("%s", soon)
 
 		first.expect(201, "POST /v1/tasks", "{name: u, needs: {idleCpu: 1}}")
 		late.expect(200, "GET /v1/tasks/u", "")
