@@ -136,9 +136,13 @@ func (b *Broker) tryReserve(ctx context.Context, k *booking) (record *ledger.Rec
 		return record, err
 	}
 	slots, reservation, err := b.findSlots(ctx, k)
-	if _, refused := errors.AsType[*allocation.Refusal](err); refused && k.record.Idempotency != "" && !k.DryRun {
-		return b.unlessBooked(ctx, k, err)
-	} else if err != nil {
+	if _, refused := errors.AsType[*allocation.Refusal](err); refused {
+		// What is in the way may be another try of this request, granted during the search.
+		if earlier := b.ledger.Get(k.record.Key); earlier != nil {
+			return earlier, k.checkRetry(earlier)
+		}
+	}
+	if err != nil {
 		return nil, err
 	}
 	granted := k.record
@@ -158,17 +162,6 @@ func (b *Broker) tryReserve(ctx context.Context, k *booking) (record *ledger.Rec
 		return []ledger.Edit{{Key: granted.Key, Record: record}}, nil
 	})
 	return record, err
-}
-
-// unlessBooked returns a refusal only if no other try of the request has been granted, which may be what is in the way.
-func (b *Broker) unlessBooked(ctx context.Context, k *booking, refusal error) (*ledger.Record, error) {
-	if err := b.ledger.Expect(ctx, k.record.Key); err != nil {
-		return nil, unconfirmed(err)
-	}
-	if earlier := b.ledger.Get(k.record.Key); earlier != nil {
-		return earlier, k.checkRetry(earlier)
-	}
-	return nil, refusal
 }
 
 func (k *booking) checkRetry(earlier *ledger.Record) error {
