@@ -11,6 +11,7 @@ import (
 	"example.org/mds/allocation"
 	"example.org/mds/dit"
 	"example.org/mds/internal/sse"
+	"example.org/mds/placement"
 	"example.org/mds/schema"
 )
 
@@ -125,6 +126,31 @@ func TestRemovalOutlastsTheReuseOfAName(t *testing.T) {
 			same(t, "entries once all is over", g.entries(), 0)
 		})
 	}
+}
+
+func TestTasksWaitForASiteThatHasYetToBeRead(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newSite(t)
+		g.addHost("a", "idleCpu: 4000")
+		g.addHost("b", "idleCpu: 3000")
+		before := g.desk(Options{})
+		before.start("{name: web, needs: {idleCpu: 2000}}")
+		task := func(d desk) allocation.Task { return decoded[allocation.Task](d.expect(200, "GET /v1/tasks/web", "")) }
+		host := must(g.schema.ParseDN(task(before).HostDN))
+		before.broker.Close()
+		if err := g.store().Write(t.Context(), &dit.Delete{DN: host}); err != nil {
+			t.Fatal(err)
+		}
+		d := g.desk(Options{Missing: unread})
+		pass(sitePatience - time.Minute)
+		same(t, "the host while its site may come", task(d).Host, "a")
+		pass(2 * time.Minute)
+		same(t, "the host after that", task(d).Host, "b")
+	})
+}
+
+func unread(dit.Identity, schema.DN) []placement.MissingSite {
+	return []placement.MissingSite{{Name: "slow"}}
 }
 
 func TestQueriesCannotCrowdOutTasks(t *testing.T) {

@@ -22,6 +22,8 @@ import (
 const (
 	// patientSamples is how many samples after a start a host may take to report again before its tasks leave it.
 	patientSamples = 3
+	// sitePatience is how long after a start a site may take to be read for the first time before tasks leave its hosts.
+	sitePatience = 10 * time.Minute
 	// maxEvents is how many of its latest events a task keeps.
 	maxEvents = 32
 )
@@ -67,6 +69,7 @@ type sight struct {
 	*scope
 	revision  int64 // of the ledger, just before
 	placeable mask
+	awaited   map[string]bool // the tasks whose site had not been read, just before
 	accesses  map[string]*dit.Access
 }
 
@@ -99,6 +102,7 @@ func (w *warden) look(ctx context.Context, more []string) error {
 			next.revision = s.Revision
 		})
 	}
+	next.awaited = w.awaited()
 	r, err := b.resolve(dit.Identity{Admin: true}, &placement.Query{})
 	if err != nil {
 		return err
@@ -140,6 +144,22 @@ func (w *warden) insist(resources iter.Seq[string]) {
 			w.broker.sampler.insist(t)
 		}
 	}
+}
+
+// awaited returns the tasks whose hosts would come from a site that this broker has yet to read.
+func (w *warden) awaited() map[string]bool {
+	unread := func(base schema.DN) bool {
+		return slices.ContainsFunc(w.broker.missing(dit.Identity{Admin: true}, base), func(site placement.MissingSite) bool { return site.Age == nil })
+	}
+	if len(w.wards) == 0 || time.Since(w.started) >= sitePatience || !unread(schema.DN{}) {
+		return nil
+	}
+	tasks := map[string]bool{}
+	for name, ward := range w.wards {
+		dn, err := w.broker.schema.ParseDN(ward.record.Task.Host.DN)
+		tasks[name] = err == nil && !dn.IsRoot() && unread(dn)
+	}
+	return tasks
 }
 
 func (w *warden) observe(next *sight) {
@@ -245,7 +265,7 @@ func (w *warden) rules(k *booked, at time.Time) migration.Rules {
 			_, firmly := k.timeline(host).Taken(at)
 			return !firmly && shown(task, host)
 		},
-		Patient: at.Sub(w.started) < patientSamples*w.broker.sampler.every, MaxChanges: ledger.MaxEdits,
+		Patient: at.Sub(w.started) < patientSamples*w.broker.sampler.every, Awaited: w.sight.awaited, MaxChanges: ledger.MaxEdits,
 	}
 }
 

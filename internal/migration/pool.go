@@ -17,6 +17,8 @@ type Rules struct {
 	MayJoin, MayStay func(task *Task, host int32) bool
 	// Patient leaves a task alone if its host is missing or has no value, as is usual just after a start.
 	Patient bool
+	// Awaited names tasks that are left alone while their host is missing, since it may yet appear.
+	Awaited map[string]bool
 	// MaxChanges, if positive, ends a review early.
 	MaxChanges int
 }
@@ -192,7 +194,7 @@ func (p *Pool) Review(now time.Time, rules Rules) []Change {
 
 func (p *Pool) judge(rules Rules) (needy, recovered []*Task) {
 	for task := range maps.Keys(p.order) {
-		if task.Host == Nowhere && (task.State == Waiting || !rules.Patient) {
+		if task.Host == Nowhere && (task.State == Waiting || !rules.Patient && !rules.Awaited[task.Name]) {
 			needy = append(needy, task)
 		}
 	}
