@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"time"
@@ -67,11 +66,8 @@ type apiCall struct {
 // apiCommand gives a command the flags for a server, a login and the output.
 func apiCommand(cmd *cobra.Command, defaultUser string, run func(apiCall) error) *cobra.Command {
 	server := remoteFlags(cmd, defaultUser)
-	output := cmd.Flags().StringP("output", "o", "table", "`format`: table or json")
+	output := outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if *output != "table" && *output != "json" {
-			return fmt.Errorf("--output takes table or json, not %q", *output)
-		}
 		return run(apiCall{cmd, server, args, *output == "json"})
 	}
 	return cmd
@@ -92,9 +88,7 @@ func withClient(run func(apiCall, *client.Client) error) func(apiCall) error {
 // show prints a value as JSON, or else its tables.
 func (c apiCall) show(value any, tables ...[][]string) error {
 	if c.json {
-		encoder := json.NewEncoder(c.OutOrStdout())
-		encoder.SetIndent("", "  ")
-		return encoder.Encode(value)
+		return writeJSON(c.OutOrStdout(), value)
 	}
 	var text bytes.Buffer
 	for _, rows := range tables {

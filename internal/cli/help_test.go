@@ -55,7 +55,7 @@ func TestEveryCommandHasExamplesThatParse(t *testing.T) {
 }
 
 func TestTheManualHasEveryCommand(t *testing.T) {
-	for _, name := range []string{"cli.md", "import.md", "install.md"} {
+	for _, name := range []string{"cli.md", "import.md", "install.md", "tutorial.md"} {
 		page, err := os.ReadFile(testpeer.Root("docs", name))
 		if err != nil {
 			t.Fatal(err)
@@ -78,6 +78,9 @@ func TestCompletion(t *testing.T) {
 	save(t, "mds.yaml", "schemas: [site.schema]")
 	for line, want := range map[string]string{
 		"search --output ":         "table\njson\nldif\ncsv\n:4",
+		"task list --output ":      "table\njson\n:4",
+		"reserve x --output ":      "table\njson\n:4",
+		"reserve x --mode ":        "mrr\nsrr\n:4",
 		"search cpuload1":          "cpuLoad1\ncpuLoad15\n:4",
 		"search -c mds.yaml sites": "siteShelf\n:4",
 		"import x --set osv":       "OSversion=\n:6",

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"example.org/mds/allocation"
@@ -15,11 +14,7 @@ import (
 )
 
 func (f *reserveFlags) negotiate(call apiCall, request *allocation.ReservationRequest) error {
-	mode := strings.ToLower(f.mode)
-	switch {
-	case mode != "mrr" && mode != "srr":
-		return fmt.Errorf("--mode takes mrr or srr, not %q", f.mode)
-	case f.timeout <= 0:
+	if f.timeout <= 0 {
 		return fmt.Errorf("--timeout must be above 0, not %s", f.timeout)
 	}
 	brokers, err := call.remote.connect(call.Command, f.brokers...)
@@ -32,7 +27,7 @@ func (f *reserveFlags) negotiate(call apiCall, request *allocation.ReservationRe
 	warn := func(format string, args ...any) {
 		fmt.Fprintln(call.ErrOrStderr(), "mds:", printable(fmt.Sprintf(format, args...)))
 	}
-	negotiator := client.Negotiator{Brokers: brokers, Binding: mode == "srr", Timeout: f.timeout, BackOff: f.backOff}
+	negotiator := client.Negotiator{Brokers: brokers, Binding: f.mode == "srr", Timeout: f.timeout, BackOff: f.backOff}
 	var path string
 	if f.backOff > 0 {
 		if path, negotiator.Silent, err = loadSilences(); err != nil {

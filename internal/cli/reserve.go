@@ -46,7 +46,7 @@ The exit status is 0 with a reservation, 1 on an error, and 2 on a refusal.`,
   mds reserve workflow.yaml --broker https://a.example:8135 --broker https://b.example:8135`,
 		Args: cobra.ExactArgs(1),
 	}
-	var f reserveFlags
+	f := reserveFlags{mode: "mrr"}
 	flags := cmd.Flags()
 	flags.DurationVarP(&f.duration, "duration", "d", 0, "how long the hosts are needed")
 	flags.StringVar(&f.notBefore, "not-before", "", "the earliest start: an RFC 3339 `time`, or a duration from now")
@@ -55,7 +55,7 @@ The exit status is 0 with a reservation, 1 on an error, and 2 on a refusal.`,
 	flags.BoolVar(&f.dryRun, "dry-run", false, "print what would be granted, and book nothing")
 	flags.StringVar(&f.key, "key", "", "`text` that makes repeats of this command book once")
 	flags.StringArrayVarP(&f.brokers, "broker", "b", nil, "`URL` of a broker to negotiate with; repeat it for each")
-	flags.StringVar(&f.mode, "mode", "mrr", "`how` to negotiate: mrr collects offers, and srr sends one binding request at a time")
+	choiceFlag(cmd, &f.mode, "mode", "", "`how` to negotiate, by collecting offers or by one binding request at a time", "mrr", "srr")
 	flags.DurationVar(&f.timeout, "timeout", 10*time.Second, "how long a broker may stay silent in a negotiation")
 	flags.DurationVar(&f.backOff, "back-off", 0, "leave out a broker that was silent less than this long ago")
 	for _, single := range []string{"hold", "dry-run", "key"} {
