@@ -35,7 +35,7 @@ const (
 func serveEmpty(t testing.TB, more string) *server.Server {
 	t.Helper()
 	t.Chdir(t.TempDir())
-	settings := "publish_self: false\nldap: {listen: ['ldap://127.0.0.1:0']}\nhttp: {listen: '%s'}\n" + more
+	settings := "publish_self: false\nhttp: {listen: '%s'}\nldap:\n  listen: ['ldap://127.0.0.1:0']\n" + more
 	config, err := conf.Parse(fmt.Appendf(nil, settings, "127.0.0.1:0"), "mds.yaml")
 	if err != nil {
 		t.Fatal(err)

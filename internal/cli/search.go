@@ -62,9 +62,14 @@ nothing is no error.`,
 		if err := cmp.Or(err, out.Flush()); err != nil {
 			return err
 		}
-		if page.Next != "" {
+		switch {
+		case page.Truncated && (*limit == 0 || *limit > uint(page.Total)):
+			return fmt.Errorf("more entries match than the server's size limit of %d; narrow the search, or add --user admin", page.Total)
+		case page.Truncated:
+			fmt.Fprintf(cmd.ErrOrStderr(), "These are the first %d of more than %d entries.\n", *limit, page.Total)
+		case page.Next != "":
 			fmt.Fprintf(cmd.ErrOrStderr(), "These are the first %d of %d entries.\n", *limit, page.Total)
-		} else if page.Total == 0 && *output == "table" {
+		case page.Total == 0 && *output == "table":
 			fmt.Fprintln(cmd.ErrOrStderr(), "No entry matches.")
 		}
 		return nil

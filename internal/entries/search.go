@@ -25,8 +25,16 @@ const Pattern = "GET /v1/entries"
 // readTogether is how many entries of a page wait for their providers at once.
 const readTogether = 64
 
+// Limits bound a search by anyone but the admin. Zero is no limit.
+type Limits struct {
+	// Size is the most entries on all pages together.
+	Size int
+	// Time is how long one page may take to find its matches.
+	Time time.Duration
+}
+
 // Handler answers from what its caller may read in view. A search without a base covers suffixes.
-func Handler(view *providers.View, suffixes []schema.DN) httpapi.HandlerFunc {
+func Handler(view *providers.View, suffixes []schema.DN, limits Limits) httpapi.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		ctx := r.Context()
 		q, err := parse(view.Tree().Schema(), r.URL.RawQuery)
@@ -40,10 +48,11 @@ func Handler(view *providers.View, suffixes []schema.DN) httpapi.HandlerFunc {
 		if q.Base.IsRoot() {
 			bases = suffixes
 		}
-		for _, base := range bases {
-			if err := s.collect(ctx, base); err != nil {
-				return err
-			}
+		if !s.who.Admin {
+			s.limits = limits
+		}
+		if err := s.find(ctx, bases); err != nil {
+			return err
 		}
 		w.Header().Set("Content-Type", "application/json")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
@@ -59,14 +68,36 @@ type search struct {
 	*request
 	who     dit.Identity
 	session *providers.Session
-	// matches are those after the request's "after", and total counts all.
-	matches []match
-	total   int
+	limits  Limits
+	// matches are those after the request's "after", in order, and total counts all within the size limit.
+	matches   []match
+	total     int
+	truncated bool
 }
 
 type match struct {
 	entry  *dit.Entry
 	access *dit.Access
+}
+
+// find applies the size limit before "after", so that paging cannot pass it.
+func (s *search) find(ctx context.Context, bases []schema.DN) error {
+	if s.limits.Time > 0 {
+		late := httpapi.Errorf(http.StatusServiceUnavailable, "the search took longer than the server's limit of %s", s.limits.Time)
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, s.limits.Time, late)
+		defer cancel()
+	}
+	for _, base := range bases {
+		if err := s.collect(ctx, base); err != nil {
+			return err
+		}
+	}
+	slices.SortFunc(s.matches, func(a, b match) int { return strings.Compare(a.entry.DN().Key(), b.entry.DN().Key()) })
+	if excess := s.total - s.limits.Size; s.limits.Size > 0 && excess > 0 {
+		s.matches, s.total, s.truncated = s.matches[:max(0, len(s.matches)-excess)], s.limits.Size, true
+	}
+	return nil
 }
 
 // collect finds the matches under one base. With a limit it leaves the wanted
@@ -86,14 +117,16 @@ func (s *search) collect(ctx context.Context, base schema.DN) error {
 			s.matches = append(s.matches, match{e, access})
 		}
 	}
-	return ctx.Err()
+	return context.Cause(ctx)
 }
 
 func (s *search) write(ctx context.Context, w io.Writer) error {
-	slices.SortFunc(s.matches, func(a, b match) int { return strings.Compare(a.entry.DN().Key(), b.entry.DN().Key()) })
 	out := bufio.NewWriterSize(w, 64<<10) // it keeps its first error for the next write
 	encoder := json.NewEncoder(out)
 	fmt.Fprintf(out, `{"total":%d,`, s.total)
+	if s.truncated {
+		fmt.Fprint(out, `"truncated":true,`)
+	}
 	if s.limit > 0 && len(s.matches) > s.limit {
 		s.matches = s.matches[:s.limit]
 		next, err := json.Marshal(s.matches[s.limit-1].entry.DN().String())

@@ -32,6 +32,8 @@ type Source struct {
 type Page struct {
 	// Total counts the matches on all pages.
 	Total int
+	// Truncated means that more match than the server's size limit, which Total then is.
+	Truncated bool
 	// Next is the "after" of the next page, or empty on the last.
 	Next string
 }
@@ -46,6 +48,8 @@ func Decode(reply io.Reader, visit func(Entry) error) (page Page, err error) {
 			return err
 		case key == "total":
 			return in.Decode(&page.Total)
+		case key == "truncated":
+			return in.Decode(&page.Truncated)
 		case key == "next":
 			return in.Decode(&page.Next)
 		case key != "entries":

@@ -7,6 +7,7 @@ import (
 )
 
 func (s *Server) startEntries(context.Context) error {
-	s.routes.Handle(entries.Pattern, entries.Handler(s.view, s.suffixes))
+	limits := entries.Limits{Size: s.config.LDAP.SizeLimit, Time: s.config.LDAP.TimeLimit}
+	s.routes.Handle(entries.Pattern, entries.Handler(s.view, s.suffixes, limits))
 	return nil
 }

@@ -76,6 +76,7 @@ export class Tree {
       }
       const shown = before + page.entries.length;
       if (page.next) offer(`${count(page.total - shown)} more…`, parent, base, page.next, shown);
+      else if (page.truncated) group.append(this.row(h("span", { class: "muted" }, "More are past the server's size limit"), { branch: false, activate() {} }));
       if (shown === 0) parent.ariaExpanded = null;
     } catch (error) {
       offer(`Try again: ${messageOf(error)}`, parent, base, after, before);
