@@ -114,7 +114,7 @@ func (p *pass) write(r *record) {
 	var err error
 	switch e := p.lookup(r.dn); r.change {
 	case ldif.Content, ldif.Add:
-		if e == nil && p.tx.Lookup(r.dn.Parent()) == nil && !slices.ContainsFunc(p.Suffixes, r.dn.Equal) {
+		if e == nil && p.lookup(r.dn.Parent()) == nil && !slices.ContainsFunc(p.Suffixes, r.dn.Equal) {
 			p.orphans[r.dn.Parent().Key()] = append(p.orphans[r.dn.Parent().Key()], r)
 			return
 		}

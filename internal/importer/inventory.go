@@ -75,6 +75,10 @@ func (j *job) readInventory(rows []row, separator rune) {
 	}
 	// Files that were joined repeat the header.
 	rows = slices.DeleteFunc(rows[top+1:], func(r row) bool { return slices.EqualFunc(r.cells, header.cells, strings.EqualFold) })
+	if k := slices.IndexFunc(rows, j.isOtherHeader(header, columns)); k >= 0 {
+		j.faultf(at(rows[k].line, 0), "this header differs from the one on line %d; import each table by itself", header.line)
+		return
+	}
 	for i, c := range columns {
 		for k := 0; c.Type != nil && c.Type.Numeric() && k < len(rows); k++ {
 			numbers.observe(rows[k].cell(i))
@@ -84,6 +88,15 @@ func (j *job) readInventory(rows []row, separator rune) {
 		if host, ok := j.readRow(r, columns, numbers); ok && !j.add(host) || j.faults.full() {
 			return
 		}
+	}
+}
+
+// isOtherHeader recognizes the header of a joined table, under which values would go to the wrong attributes.
+func (j *job) isOtherHeader(header row, columns []column) func(row) bool {
+	hostName := j.schema.Type("hostName")
+	naming := header.cell(max(0, slices.IndexFunc(columns, func(c column) bool { return c.isDN || c.Type == hostName })))
+	return func(r row) bool {
+		return slices.ContainsFunc(r.cells, func(cell string) bool { return strings.EqualFold(cell, naming) }) && 2*j.headerScore(r.cells) > len(r.cells)
 	}
 }
 
@@ -170,10 +183,10 @@ func (j *job) nameHost(host *record) {
 	}
 }
 
-// hostDN refuses what is surely a footer, which --set could otherwise complete to a host.
+// hostDN refuses what is surely a footer or a comment, which --set could otherwise complete to a host.
 func (j *job) hostDN(name string) (schema.DN, error) {
 	isFooter := slices.Contains([]string{"total", "totals", "subtotal", "sum"}, strings.ToLower(strings.TrimSuffix(name, ":")))
-	if isFooter || strings.ContainsFunc(name, unicode.IsSpace) {
+	if isFooter || strings.HasPrefix(name, "#") || strings.ContainsFunc(name, unicode.IsSpace) {
 		return schema.DN{}, fmt.Errorf("%.80q is not a host name; remove any rows of totals or remarks", name)
 	}
 	rdn, err := j.schema.ParseDN("hn=" + ldap.EscapeDN(name))

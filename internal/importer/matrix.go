@@ -53,6 +53,9 @@ func layOut(rows []row) (m matrix) {
 	for first > 0 && len(rows[first-1].cells) < len(rows[first].cells) && continuesUp(rows[:first]) {
 		first--
 	}
+	for first > 0 && isWord(rows[first].cells[0]) && isUnderHeader(rows[:first]) {
+		first--
+	}
 	m.rows = rows[first:]
 	if isNumbering(m.rows) {
 		m.rows, m.skip = m.rows[1:], 1
@@ -84,6 +87,15 @@ func continuesUp(rows []row) bool {
 	return !slices.ContainsFunc(last, isWord)
 }
 
+// isUnderHeader reports whether the last row is a host's, though it has few numbers or none. Taken for the header, it would misname every column.
+func isUnderHeader(rows []row) bool {
+	last := rows[len(rows)-1].cells
+	hasFigures := slices.ContainsFunc(last[1:], func(cell string) bool { return !isWord(cell) })
+	return isWord(last[0]) && slices.ContainsFunc(rows[:len(rows)-1], func(above row) bool {
+		return len(above.cells) > 1 && (hasFigures || slices.Contains(above.cells, last[0]))
+	})
+}
+
 // isNumbering reports whether the header and the first column just count, as data frames write them.
 func isNumbering(rows []row) bool {
 	header := rows[0].cells
@@ -104,6 +116,16 @@ func (m *matrix) width() (width int) {
 		width = max(width, len(r.cells)-m.skip)
 	}
 	return width
+}
+
+// shrinks reports whether each row is a cell shorter than the last, as an upper triangle is that starts every row at the left.
+func (m *matrix) shrinks() bool {
+	for i, r := range m.rows {
+		if len(r.cells) != len(m.rows[0].cells)-i {
+			return false
+		}
+	}
+	return len(m.rows) > 2 && len(m.rows) >= len(m.to)-1
 }
 
 // name gives both sides their hosts. It never pairs rows with the directory's hosts by their order.
@@ -137,10 +159,15 @@ func (m *matrix) name(hosts string) (err error) {
 	return nil
 }
 
-func (j *job) readMatrix(rows []row, separator rune) {
+// readMatrix is more wary of a file that only looks like a matrix than of one that is stated to be.
+func (j *job) readMatrix(rows []row, separator rune, stated bool) {
 	m := layOut(rows)
 	if err := m.name(j.Hosts); err != nil {
 		j.faults.add(position{}, err.Error())
+		return
+	}
+	if m.shrinks() {
+		j.faults.add(at(m.rows[1].line, 0), "each row is a cell shorter than the last; give an upper triangle its empty cells below the diagonal")
 		return
 	}
 	j.measured = j.schema.Type(cmp.Or(j.Metric, "latency") + "To")
@@ -155,6 +182,11 @@ func (j *job) readMatrix(rows []row, separator rune) {
 		seen[strings.ToLower(name)], m.to[i] = true, cmp.Or(spelling[strings.ToLower(name)], name)
 	}
 	numbers, known := j.newNumbers(separator), j.hostsByName()
+	isHost := func(name string) bool { return spelling[strings.ToLower(name)] != "" || known[strings.ToLower(name)] != nil }
+	if !stated && !slices.ContainsFunc(m.to, isHost) {
+		j.faults.add(at(m.header, 0), "no column is a known host's; an inventory needs a hostName column, and a matrix to other hosts --format matrix")
+		return
+	}
 	for _, r := range m.rows {
 		for _, cell := range r.cells[m.skip:] {
 			numbers.observe(cell)

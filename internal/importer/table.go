@@ -60,8 +60,9 @@ func (j *job) readTable(text []byte) {
 			j.readInventory(rows, separator)
 		}
 	case isMatrix:
+		stated := j.Format == Matrix
 		if j.Format = Matrix; j.checkOptions() && j.resolveOptions() {
-			j.readMatrix(rows, separator)
+			j.readMatrix(rows, separator, stated)
 		}
 	default:
 		j.faultf(at(rows[0].line, 0), "no header names a hostName or dn column, as an inventory's must; nor is the file LDIF or a matrix of numbers")
@@ -104,6 +105,9 @@ func (j *job) findHeader(text []byte, separators []rune) (best rune, found bool)
 	// A matrix may have "hostname" in its corner, but then the header and the first column agree.
 	if in := newCSVReader(text[:min(len(text), 1<<18)], best, true); j.Format == "" {
 		header, _ := in.Read()
+		for i := 1; i < maxTitleRows && j.headerScore(header) < most; i++ {
+			header, _ = in.Read()
+		}
 		if first, _ := in.Read(); len(header) > 1 && len(first) > 1 && first[0] != "" && slices.Contains(header[1:], first[0]) {
 			return best, false
 		}
