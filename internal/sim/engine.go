@@ -4,12 +4,15 @@ package sim
 
 import (
 	"context"
+	"errors"
 	"math"
 	"time"
 )
 
-// Forever is later than every event.
-const Forever time.Duration = math.MaxInt64
+// Forever, at 73 years, is later than every event. It leaves room to add a few times without overflow.
+const Forever time.Duration = math.MaxInt64 / 4
+
+var errOutOfTime = errors.New("the scenario's queues would take over 70 years to empty; lower its load or its costs")
 
 // Seconds converts to simulated time. What would overflow is [Forever].
 func Seconds(s float64) time.Duration {
@@ -82,13 +85,16 @@ func (e *Engine) pop() event {
 }
 
 // Run carries out the events up to and including a time, and leaves the clock there. With [Forever] it leaves the
-// clock at the last event. Its only error is the context's.
+// clock at the last event. It fails if the context ends, or if an event is not due before Forever.
 func (e *Engine) Run(ctx context.Context, until time.Duration) error {
-	for count := 0; len(e.heap) > 0 && e.heap[0].at <= until; count++ {
+	for count := 0; len(e.heap) > 0 && min(e.heap[0].at, Forever) <= until; count++ {
 		if count%64 == 0 && ctx.Err() != nil {
 			return ctx.Err()
 		}
 		next := e.pop()
+		if next.at >= Forever {
+			return errOutOfTime
+		}
 		e.now = next.at
 		next.action()
 	}

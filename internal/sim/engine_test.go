@@ -34,9 +34,18 @@ func TestAnEndlessRunIsCancelled(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	var e Engine
 	var again func()
-	again = func() { cancel(); e.After(Forever, again) }
+	again = func() { cancel(); e.After(1, again) }
 	e.At(1, again)
 	if err := e.Run(ctx, Forever); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestRunningOutOfTimeIsAnError(t *testing.T) {
+	var e Engine
+	var q Queue
+	e.At(1, func() { e.At(q.Serve(e.Now(), Seconds(1e300))+Seconds(1e300), func() { t.Error("it ran") }) })
+	if err := e.Run(t.Context(), Forever); !errors.Is(err, errOutOfTime) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -93,8 +93,19 @@ func TestEveryQueryIsAnswered(t *testing.T) {
 	}
 }
 
+func TestAHopelessOverloadIsAnError(t *testing.T) {
+	s := load(t, "{seconds: 10, network: {host_mbps: 0.001}, bytes: {value: 1048576}, hosts: {attributes: 1000}}")
+	if _, err := s.simulate(t.Context(), trial{s.Workloads[0], SingleQuery}, rep); err == nil {
+		t.Error("queues of centuries gave figures")
+	}
+}
+
 func TestBadScenariosNameTheirLine(t *testing.T) {
-	for _, text := range []string{"designs: [Fixed-0]", "queries: {attributes: 17}", "workloads: [{updates_per_hour: 900000, queries_per_hour: 1}]"} {
+	for _, text := range []string{
+		"designs: [Fixed-0]", "queries: {attributes: 17}", "workloads: [{updates_per_hour: 900000, queries_per_hour: 1}]",
+		"{designs: [Fixed-1], hosts: {count: 1000000, per_representative: 1000000}, workloads: [{queries_per_hour: 12}]}",
+		"{designs: [Fixed-1], hosts: {count: 1000000, per_representative: 1000000}, workloads: [{queries_per_hour: 0.05}]}",
+	} {
 		if _, err := Study().Load("default", sim.Layer{Name: "test.yaml", Text: []byte("\n" + text)}); err == nil || !strings.HasPrefix(err.Error(), "test.yaml:2:") {
 			t.Errorf("%s: got %v", text, err)
 		}

@@ -5,6 +5,7 @@ package discover
 import (
 	"embed"
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 
@@ -93,6 +94,9 @@ const (
 	// maxMessages and maxValues bound the time and the memory of one simulation.
 	maxMessages = 1e7
 	maxValues   = 5e7
+	// maxExamined and maxFound do so for all its queries together, since an overloaded one holds every answer at once.
+	maxExamined = 1e10
+	maxFound    = 1e8
 )
 
 // fixedServers returns N for Fixed-N, and otherwise 0.
@@ -143,8 +147,24 @@ func (s *Scenario) Check(c *sim.Checker) {
 		sim.Between(c, path+".queries_per_hour", w.Queries, 1e-6, 1e6)
 		for j := 0; j < len(s.Designs) && !c.Failed(); j++ {
 			c.Require(s.messages(s.Designs[j], w) <= maxMessages, path, "%s would send over %.0f messages; simulate fewer seconds", s.Designs[j], maxMessages)
+			asked := float64(s.Hosts.Count) * s.Seconds / 3600 * w.Queries
+			c.Require(asked*float64(s.Hosts.Count*s.Queries.Attributes) <= maxExamined && asked*s.found(s.Designs[j]) <= maxFound, path,
+				"%s would test over %.0f values or find over %.0f hosts; simulate fewer seconds", s.Designs[j], maxExamined, maxFound)
 		}
 	}
+}
+
+// found roughly counts the hosts that the nodes send for one query.
+func (s *Scenario) found(d Design) float64 {
+	share, hosts := (s.Queries.MinShare+s.Queries.MaxShare)/2, float64(s.Hosts.Count)
+	if d == MultiQuery {
+		return hosts * share * float64(s.Queries.Attributes)
+	}
+	matches := hosts * math.Pow(share, float64(s.Queries.Attributes))
+	if limit := d.fixedServers() * s.Queries.ReplyLimit; limit > 0 {
+		return min(matches, float64(limit))
+	}
+	return matches
 }
 
 // messages roughly counts what a simulation sends, without the hops in between.
