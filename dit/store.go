@@ -30,6 +30,12 @@ var (
 	seedingKey = []byte("seeding")
 )
 
+// mappedBytes is only address space. Each time that the map must double, a commit copies all that it has written so far.
+const mappedBytes = 256 << 20
+
+// growInStep has the file grow by its own size, up to bbolt's usual step. Under a large map even an empty store would take that step.
+func growInStep(tx *bbolt.Tx) { tx.DB().AllocSize = int(min(tx.Size(), 16<<20)) }
+
 // seedChunk is how many entries of a seed share a commit, which holds them all in memory twice.
 const seedChunk = 4096
 
@@ -53,7 +59,7 @@ func openStore(folder string) (*store, error) {
 	err := checkPages(s.path)
 	if err == nil {
 		s.db, err = bbolt.Open(s.path, 0o600, &bbolt.Options{
-			Timeout: lockWait, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType, NoStatistics: true,
+			Timeout: lockWait, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType, NoStatistics: true, InitialMmapSize: mappedBytes,
 		})
 	}
 	if errors.Is(err, bolterrors.ErrTimeout) {
@@ -102,6 +108,7 @@ func (s *store) prepare(folder string) error {
 
 func (s *store) create(folder string) error {
 	if err := s.db.Update(func(tx *bbolt.Tx) error {
+		growInStep(tx)
 		for _, name := range [][]byte{entriesBucket, metaBucket} {
 			if _, err := tx.CreateBucket(name); err != nil {
 				return err
@@ -131,6 +138,7 @@ func setNumber(tx *bbolt.Tx, key []byte, n int64) error {
 func recordKey(id ID) []byte { return binary.BigEndian.AppendUint64(nil, uint64(id)) }
 
 func putChanges(tx *bbolt.Tx, changes []Change) error {
+	growInStep(tx)
 	entries := tx.Bucket(entriesBucket)
 	entries.FillPercent = 0.9 // new IDs come last, so a split page is not filled later
 	for _, c := range changes {

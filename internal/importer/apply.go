@@ -35,6 +35,8 @@ type pass struct {
 	orphans map[string][]*record
 	// renames has where the file's last rename of a name takes it.
 	renames map[string]schema.DN
+	// scratch is where create completes a record's fields.
+	scratch []field
 }
 
 type touch struct {
@@ -180,7 +182,8 @@ func (p *pass) storable(r *record, f *field, is func(*schema.ObjectClass) bool) 
 }
 
 func (p *pass) create(r *record) error {
-	fields := slices.Clip(r.fields)
+	fields := append(p.scratch[:0], r.fields...)
+	defer func() { p.scratch = fields }()
 	if p.Format == Matrix {
 		fields = filled(fields, p.fills) // a matrix does not describe the hosts that exist
 	}
@@ -225,7 +228,7 @@ func (p *pass) classes(names []string) (classes []*schema.ObjectClass) {
 }
 
 func (p *pass) asHost(fields []field) []field {
-	return withValues(slices.Clone(fields), schema.Description{Type: p.schema.Type("objectClass")}, position{}, "GlobusHost")
+	return withValues(fields, schema.Description{Type: p.schema.Type("objectClass")}, position{}, "GlobusHost")
 }
 
 // lacking names all the attributes that a table's new entry still needs, where the tree would name one.

@@ -40,6 +40,9 @@ func isMissing(cell string) bool {
 
 // readings returns a cell as it reads with a decimal point and with a decimal comma, or "" where that is no number.
 func readings(cell string) (point, comma string) {
+	if len(cell) > 0 && len(cell) < 16 && !strings.ContainsFunc(cell, func(r rune) bool { return r < '0' || r > '9' }) {
+		return cell, cell
+	}
 	cell = strings.Replace(cell, "−", "-", 1)
 	if strings.Trim(cell, "0123456789.,-+eE") != "" && grouped.MatchString(cell) {
 		cell = groupMark.ReplaceAllString(cell, "")
