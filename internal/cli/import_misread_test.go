@@ -18,6 +18,7 @@ func TestImportRefusesWhatItCouldMisread(t *testing.T) {
 		"from,a,b,c\na,1,2\nb,3\nc\n":                                ":3: each row is a cell shorter",
 		"hostName,vendor,site\na,v,s\nhostName,site,vendor\nb,s,v\n": ":3: this header differs",
 		"hostName,vendor\na,v\nvendor,HOSTNAME\nv,b\n":               ":3: this header differs",
+		"hostName,site\na,s\nhostName,site,vendor\nb,s,v\n":          ":1: this header differs",
 		"hostName,cpuCount\n#a,4\nb,5\n":                             `"#a" is not a host name`,
 	} {
 		wantText(t, load(t, 1, text, makeHosts), want)

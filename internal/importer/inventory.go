@@ -74,11 +74,13 @@ func (j *job) readInventory(rows []row, separator rune) {
 		return
 	}
 	// Files that were joined repeat the header.
-	rows = slices.DeleteFunc(rows[top+1:], func(r row) bool { return slices.EqualFunc(r.cells, header.cells, strings.EqualFold) })
-	if k := slices.IndexFunc(rows, j.isOtherHeader(header, columns)); k >= 0 {
+	repeats := func(r row) bool { return slices.EqualFunc(r.cells, header.cells, strings.EqualFold) }
+	isHeader := j.isHeaderLike(header, columns)
+	if k := slices.IndexFunc(rows, func(r row) bool { return isHeader(r) && !repeats(r) }); k >= 0 {
 		j.faultf(at(rows[k].line, 0), "this header differs from the one on line %d; import each table by itself", header.line)
 		return
 	}
+	rows = slices.DeleteFunc(rows[top+1:], repeats)
 	for i, c := range columns {
 		for k := 0; c.Type != nil && c.Type.Numeric() && k < len(rows); k++ {
 			numbers.observe(rows[k].cell(i))
@@ -91,8 +93,8 @@ func (j *job) readInventory(rows []row, separator rune) {
 	}
 }
 
-// isOtherHeader recognizes the header of a joined table, under which values would go to the wrong attributes.
-func (j *job) isOtherHeader(header row, columns []column) func(row) bool {
+// isHeaderLike recognizes the header of a joined table, whose rows would be taken for titles or go to the wrong attributes.
+func (j *job) isHeaderLike(header row, columns []column) func(row) bool {
 	hostName := j.schema.Type("hostName")
 	naming := header.cell(max(0, slices.IndexFunc(columns, func(c column) bool { return c.isDN || c.Type == hostName })))
 	return func(r row) bool {
