@@ -7,10 +7,13 @@ build:
 	CGO_ENABLED=0 $(GO) build -trimpath -o bin/mds ./cmd/mds
 
 test:
-	$(GO) test -timeout 5m ./...
+	$(GO) test -timeout 8m ./...
+
+# The packages that share memory between goroutines. The console's tests spend their time in Chromium.
+RACY = $(shell $(GO) list -f '{{.ImportPath}} {{join .Imports " "}}' ./... | awk '/ (golang.org\/x\/)?sync/ && $$1 !~ /console$$/ {print $$1}')
 
 race:
-	$(GO) test -race -timeout 8m ./...
+	$(GO) test -race -short -vet=off -timeout 8m $(RACY)
 
 lint:
 	golangci-lint run

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"example.org/mds/dit"
+	"example.org/mds/internal/testpeer"
 	"example.org/mds/placement"
 	"example.org/mds/schema"
 )
@@ -151,7 +152,7 @@ func (d dice) hide() ([]dit.Rule, func(model) model) {
 // TestAnswersEqualExhaustiveSearch changes the directory between queries, so it also holds the index to the tree.
 func TestAnswersEqualExhaustiveSearch(t *testing.T) {
 	statuses := make(map[placement.Status]int)
-	for seed := range *worlds {
+	for seed := range testpeer.Rounds(*worlds) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			d := dice{rand.New(rand.NewPCG(uint64(seed), 1))}
 			rules, visible := d.hide()

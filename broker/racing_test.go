@@ -14,6 +14,7 @@ import (
 
 	"example.org/mds/allocation"
 	"example.org/mds/dit"
+	"example.org/mds/internal/testpeer"
 )
 
 var errCut = dit.Errorf(dit.Unavailable, "the connection broke")
@@ -65,7 +66,7 @@ func (l *lagging) Changed() <-chan struct{} {
 // Two brokers race, one of them on a late replica over a link that loses writes and their answers. Whatever happens,
 // nothing is overbooked, each key books once, and what was acknowledged stands.
 func TestRacingBrokersNeverOverbook(t *testing.T) {
-	for seed := range uint64(12) {
+	for seed := range uint64(testpeer.Rounds(12)) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { synctest.Test(t, func(t *testing.T) { race(t, seed) }) })
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"example.org/mds/internal/testpeer"
 	"example.org/mds/schema"
 )
 
@@ -139,7 +140,7 @@ func (p plainTree) checkSearch(t *testing.T, r *rand.Rand, s *Snapshot) {
 
 // TestTreeAgreesWithAPlainMap also searches old snapshots, follows the change feed, and reopens the store.
 func TestTreeAgreesWithAPlainMap(t *testing.T) {
-	for seed := range uint64(3) {
+	for seed := range uint64(testpeer.Rounds(3)) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			r, c := rand.New(rand.NewPCG(seed, 0)), config(t.TempDir())
 			tree, model := open(t, c), plainTree{"o=t": {}}

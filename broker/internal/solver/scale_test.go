@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync/atomic"
 	"testing"
+
+	"example.org/mds/internal/testpeer"
 )
 
 var (
@@ -33,7 +35,7 @@ func mustProve(t *testing.T, p *Problem, opt Options, lim limits) []float64 {
 func TestMethodsAgree(t *testing.T) {
 	shrinking := defaultLimits
 	shrinking.directCells, shrinking.firstBudget = 0, 2000
-	for seed := range *problems / 50 {
+	for seed := range testpeer.Rounds(*problems) / 50 {
 		random := rand.New(rand.NewPCG(uint64(seed), 2))
 		w := generate(80+random.IntN(120), 20+random.IntN(60))
 		group := func(size int) Group {
@@ -58,7 +60,7 @@ func TestMethodsAgree(t *testing.T) {
 
 // A free pair rule changes no cost, but takes a problem from the shortlists and flows to the general search.
 func TestFlowsAgreeWithSearch(t *testing.T) {
-	for seed := range *problems / 50 {
+	for seed := range testpeer.Rounds(*problems) / 50 {
 		random := rand.New(rand.NewPCG(uint64(seed), 3))
 		w := generate(400+random.IntN(400), 3+random.IntN(20))
 		flows, search := &Problem{}, &Problem{}
@@ -86,6 +88,9 @@ func TestFlowsAgreeWithSearch(t *testing.T) {
 }
 
 func TestHundredThousandHosts(t *testing.T) {
+	if testing.Short() {
+		t.Skip("too slow under the race detector")
+	}
 	w := generate(100_000, 1000)
 	t.Run("node rules", func(t *testing.T) {
 		group := w.group(64, rule{most: 8, from: 8, to: 8, penalty: 1}, noRule, 1)

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync/atomic"
 	"testing"
+
+	"example.org/mds/internal/testpeer"
 )
 
 var problems = flag.Int("problems", 1000, "how many random problems to compare with exhaustive search")
@@ -76,7 +78,7 @@ func compareWithExhaustiveSearch(t *testing.T, draw func(*rand.Rand) *Problem) {
 	shrinking.firstBudget, shrinking.directCells, shrinking.directCandidates = 10, 0, 0
 	stackless.firstBudget, stackless.directCells, stackless.cells, stackless.stacked = 100, 0, 60, 40
 
-	for seed := range *problems {
+	for seed := range testpeer.Rounds(*problems) {
 		random := rand.New(rand.NewPCG(uint64(seed), 1))
 		p := draw(random)
 		costs := allCosts(p)
