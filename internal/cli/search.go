@@ -62,6 +62,9 @@ nothing is no error.`,
 		if err := cmp.Or(err, out.Flush()); err != nil {
 			return err
 		}
+		for _, name := range page.Missing {
+			fmt.Fprintf(cmd.ErrOrStderr(), "The entries of source %q are stale or absent; see mds status.\n", name)
+		}
 		switch {
 		case page.Truncated && (*limit == 0 || *limit > uint(page.Total)):
 			return fmt.Errorf("more entries match than the server's size limit of %d; narrow the search, or add --user admin", page.Total)

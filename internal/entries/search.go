@@ -34,7 +34,8 @@ type Limits struct {
 }
 
 // Handler answers from what its caller may read in view. A search without a base covers suffixes.
-func Handler(view *providers.View, suffixes []schema.DN, limits Limits) httpapi.HandlerFunc {
+// missing names the sources under a base whose entries are stale or absent.
+func Handler(view *providers.View, suffixes []schema.DN, limits Limits, missing func(dit.Identity, schema.DN) []string) httpapi.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		ctx := r.Context()
 		q, err := parse(view.Tree().Schema(), r.URL.RawQuery)
@@ -54,6 +55,7 @@ func Handler(view *providers.View, suffixes []schema.DN, limits Limits) httpapi.
 		if err := s.find(ctx, bases); err != nil {
 			return err
 		}
+		s.missing = missing(s.who, q.Base)
 		w.Header().Set("Content-Type", "application/json")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cache-Control", "no-store")
@@ -73,6 +75,7 @@ type search struct {
 	matches   []match
 	total     int
 	truncated bool
+	missing   []string
 }
 
 type match struct {
@@ -126,6 +129,13 @@ func (s *search) write(ctx context.Context, w io.Writer) error {
 	fmt.Fprintf(out, `{"total":%d,`, s.total)
 	if s.truncated {
 		fmt.Fprint(out, `"truncated":true,`)
+	}
+	if len(s.missing) > 0 {
+		names, err := json.Marshal(s.missing)
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(out, `"missing":%s,`, names)
 	}
 	if s.limit > 0 && len(s.matches) > s.limit {
 		s.matches = s.matches[:s.limit]

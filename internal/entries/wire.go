@@ -34,6 +34,8 @@ type Page struct {
 	Total int
 	// Truncated means that more match than the server's size limit, which Total then is.
 	Truncated bool
+	// Missing names the sources under the base whose entries are stale or absent.
+	Missing []string
 	// Next is the "after" of the next page, or empty on the last.
 	Next string
 }
@@ -50,6 +52,8 @@ func Decode(reply io.Reader, visit func(Entry) error) (page Page, err error) {
 			return in.Decode(&page.Total)
 		case key == "truncated":
 			return in.Decode(&page.Truncated)
+		case key == "missing":
+			return in.Decode(&page.Missing)
 		case key == "next":
 			return in.Decode(&page.Next)
 		case key != "entries":

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -57,7 +58,7 @@ attributes: [{class: GlobusHost, attribute: totalMemory, provider: local, ttl: 9
 		t.Errorf("the pages hold %v", found)
 	}
 	for query, count := range map[string]int{"": 150, "scope=base": 1, "scope=ONE&base=" + suffix: 149, "scope=children": 149, "filter=hn=none": 0} {
-		if found, page := getEntries(t, s, query); len(found) != count || page != (entries.Page{Total: count}) {
+		if found, page := getEntries(t, s, query); len(found) != count || !reflect.DeepEqual(page, entries.Page{Total: count}) {
 			t.Errorf("%s: %d entries, %+v", query, len(found), page)
 		}
 	}

@@ -164,6 +164,9 @@ func TestAMirrorFollowsItsSite(t *testing.T) {
 		comesTo(t, true, func() bool {
 			return strings.Contains(ldapsearch(t, index.LDAPURLs[0], "-b", suffix), `incomplete: source "copy" is stale`)
 		})
+		if _, page := getEntries(t, index, "limit=1"); len(page.Missing) != 1 || page.Missing[0] != "copy" {
+			t.Errorf("an HTTP search says that %q is missing", page.Missing)
+		}
 	})
 }
 
