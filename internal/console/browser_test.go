@@ -65,6 +65,9 @@ func openTab(t *testing.T, browser chromium, s *server.Server, address string, p
 		reading.Wait()
 	})
 	p := tab{t, ctx}
+	// Without this, a tab that is not in front gets no focus events.
+	_, err := chromedp.Call(ctx, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true})
+	check(t, err)
 	p.do(chromedp.EmulateViewport(1280, 800), chromedp.Navigate(s.HTTPURL+"/#/"+address))
 	p.await(`document.querySelector("nav a")`)
 	return p

@@ -83,16 +83,26 @@ function wiring({ hosts, networks }) {
     }
   }).observe(picture);
 
-  /** @param {EventTarget | null} target */
-  function light(target) {
-    const dn = target instanceof Element && target.closest("[data-dn]")?.getAttribute("data-dn");
+  // A pointer that rests on the picture must not put out what the keyboard has lit.
+  /** @type {Record<"pointer" | "focus", EventTarget | null>} */
+  const targets = { pointer: null, focus: null };
+
+  /**
+   * @param {"pointer" | "focus"} by
+   * @param {EventTarget | null} target
+   */
+  function light(by, target) {
+    targets[by] = target;
+    const dns = Object.values(targets).map((t) => t instanceof Element && t.closest("[data-dn]")?.getAttribute("data-dn"));
     for (const lit of picture.querySelectorAll(".lit")) lit.classList.remove("lit");
-    for (const { from, to, path } of edges.filter((edge) => edge.from === dn || edge.to === dn)) {
+    for (const { from, to, path } of edges.filter((edge) => dns.includes(edge.from) || dns.includes(edge.to))) {
       for (const element of [path, boxes.get(from), boxes.get(to)]) element?.classList.add("lit");
     }
   }
-  for (const type of ["pointerover", "focusin"]) picture.addEventListener(type, (event) => light(event.target));
-  for (const type of ["pointerleave", "focusout"]) picture.addEventListener(type, () => light(null));
+  picture.addEventListener("pointerover", (event) => light("pointer", event.target));
+  picture.addEventListener("pointerleave", () => light("pointer", null));
+  picture.addEventListener("focusin", (event) => light("focus", event.target));
+  picture.addEventListener("focusout", () => light("focus", null));
 
   return [h("div", { class: "scroll" }, picture),
     h("p", { class: "legend" }, "A tag is an image: the part as one protocol sees it. Point at one to see the network image that it belongs to.")];
