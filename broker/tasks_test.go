@@ -20,7 +20,10 @@ func (d desk) events(path string) string {
 	ctx, cancel := context.WithTimeout(d.t.Context(), 3*time.Second)
 	defer cancel()
 	var lines []string
-	for event := range sse.Read(d.do(ctx, "GET "+path, "").Body) {
+	for event, err := range sse.Read(d.do(ctx, "GET "+path, "").Body) {
+		if err != nil {
+			break // the time is up
+		}
 		e := decoded[allocation.TaskEvent](string(event.Data))
 		lines = append(lines, strings.Join(strings.Fields(fmt.Sprintln(event.ID, e.Kind, e.Host, e.Cause)), " "))
 	}

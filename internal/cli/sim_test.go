@@ -58,7 +58,7 @@ func TestSimFormatsAgreeAndFollowTheSeed(t *testing.T) {
 	if table != run("--seed", "5") || text == run("--seed", "6", "--table", "eligibility", "-o", "csv") {
 		t.Error("the results do not follow the seed")
 	}
-	records, err := csv.NewReader(strings.NewReader(text[strings.Index(text, "load,need"):])).ReadAll() // notes go to standard error
+	records, err := csv.NewReader(strings.NewReader(text[max(0, strings.Index(text, "load,need")):])).ReadAll() // notes go to standard error
 	if err != nil {
 		t.Fatal(err)
 	}

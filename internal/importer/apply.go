@@ -182,7 +182,8 @@ func (p *pass) storable(r *record, f *field, is func(*schema.ObjectClass) bool) 
 }
 
 func (p *pass) create(r *record) error {
-	fields := append(p.scratch[:0], r.fields...)
+	fields := p.scratch[:0]
+	fields = append(fields, r.fields...)
 	defer func() { p.scratch = fields }()
 	if p.Format == Matrix {
 		fields = filled(fields, p.fills) // a matrix does not describe the hosts that exist

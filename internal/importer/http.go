@@ -15,7 +15,7 @@ import (
 // Pattern is the route that Handler serves.
 const Pattern = "POST /v1/import"
 
-// ProgressHeader, in a reply of status 102, has the records that are checked and all of them, as "120/400".
+// ProgressHeader has, in a reply of status 102, the records that are checked and all of them, as "120/400".
 // Both are 0 while the file is being read.
 const ProgressHeader = "Import-Progress"
 

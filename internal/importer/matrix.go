@@ -182,7 +182,9 @@ func (j *job) readMatrix(rows []row, separator rune, stated bool) {
 		seen[strings.ToLower(name)], m.to[i] = true, cmp.Or(spelling[strings.ToLower(name)], name)
 	}
 	numbers, known := j.newNumbers(separator), j.hostsByName()
-	isHost := func(name string) bool { return spelling[strings.ToLower(name)] != "" || known[strings.ToLower(name)] != nil }
+	isHost := func(name string) bool {
+		return spelling[strings.ToLower(name)] != "" || known[strings.ToLower(name)] != nil
+	}
 	if !stated && !slices.ContainsFunc(m.to, isHost) {
 		j.faults.add(at(m.header, 0), "no column is a known host's; an inventory needs a hostName column, and a matrix to other hosts --format matrix")
 		return

@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// Forever, at 73 years, is later than every event. It leaves room to add a few times without overflow.
+// Forever is 73 years, later than every event. It leaves room to add a few times without overflow.
 const Forever time.Duration = math.MaxInt64 / 4
 
 var errOutOfTime = errors.New("the scenario's queues would take over 70 years to empty; lower its load or its costs")
