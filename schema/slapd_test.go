@@ -2,18 +2,13 @@ package schema
 
 import (
 	"bytes"
-	"fmt"
-	"net/url"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"testing"
-	"time"
 
 	"github.com/go-ldap/ldap/v3"
 
+	"example.org/mds/internal/slapd"
 	"example.org/mds/internal/testpeer"
 )
 
@@ -21,36 +16,21 @@ const openLDAPSchemas = "/etc/ldap/schema"
 
 func startSlapd(t *testing.T) *ldap.Conn {
 	t.Helper()
-	program, dir := testpeer.Program(t, "slapd"), t.TempDir()
-	config := fmt.Sprintf("include %s/core.schema\ninclude %q\nmoduleload back_mdb\ndatabase mdb\ndbnosync\n"+
-		"suffix o=t\nrootdn cn=admin,o=t\nrootpw secret\ndirectory %q\n",
-		openLDAPSchemas, testpeer.Root("schema", "testdata", "rules.schema"), dir)
-	socket := filepath.Join(dir, "s")
-	server := exec.CommandContext(t.Context(), program, "-d", "0", "-f", writeFile(t, config), "-h", "ldapi://"+url.QueryEscape(socket))
-	server.Stderr = os.Stderr
-	if err := server.Start(); err != nil {
+	server := testpeer.Slapd(t, slapd.Options{Suffix: "o=t", Schemas: []string{testpeer.Root("schema", "testdata", "rules.schema")}})
+	conn, err := ldap.DialURL(server.URL)
+	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { _ = server.Wait() })
-	for deadline := time.Now().Add(20 * time.Second); ; time.Sleep(10 * time.Millisecond) {
-		conn, err := ldap.DialURL("ldapi://" + socket)
-		if err != nil && time.Now().Before(deadline) {
-			continue
-		}
-		if err != nil {
-			t.Fatal(err)
-		}
-		t.Cleanup(func() { _ = conn.Close() })
-		root := ldap.NewAddRequest("o=t", nil)
-		root.Attribute("objectClass", []string{"organization"})
-		if err := conn.Bind("cn=admin,o=t", "secret"); err != nil {
-			t.Fatal(err)
-		}
-		if err := conn.Add(root); err != nil {
-			t.Fatal(err)
-		}
-		return conn
+	t.Cleanup(func() { _ = conn.Close() })
+	root := ldap.NewAddRequest("o=t", nil)
+	root.Attribute("objectClass", []string{"organization"})
+	if err := conn.Bind(server.Admin, slapd.Password); err != nil {
+		t.Fatal(err)
 	}
+	if err := conn.Add(root); err != nil {
+		t.Fatal(err)
+	}
+	return conn
 }
 
 var (
